@@ -1,0 +1,1 @@
+//! Changes a slot: an agent CLI, any command, or a model whose edits are applied.

@@ -1,0 +1,1 @@
+//! Each agent CLI's arguments, events and kinds of failure.

@@ -1,0 +1,1 @@
+//! The work loop inside the user's own conversation with an agent.

@@ -1,0 +1,222 @@
+//! Runs a loop step by step, and owns its lock, its waits, its outages and its stopping.
+
+use std::fmt;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::host::Cancel;
+use crate::store::{Event, Notice, Store};
+use crate::types::{LoopKind, Outage};
+use crate::{Error, ErrorKind, Project, Result, text};
+
+/// How often the owner of a loop looks for a request to stop.
+const STOP_POLL: Duration = Duration::from_millis(200);
+const FIRST_BACKOFF: Duration = Duration::from_secs(15);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30 * 60);
+/// How often a loop whose budget is spent looks whether a new day has brought more.
+const BUDGET_RECHECK: Duration = Duration::from_secs(30 * 60);
+
+pub trait Loop {
+    const KIND: LoopKind;
+
+    /// Does one cycle. The loop's lock is held, so the first step is where to reconcile after a crash.
+    fn step(&mut self, now: Timestamp, cancel: &Cancel) -> Result<Step>;
+}
+
+pub enum Step {
+    /// Step again at that time; `why` is shown meanwhile.
+    WakeAt {
+        when: Timestamp,
+        why: String,
+    },
+    Done,
+}
+
+/// What a loop does about an outage, a spent budget or a failure of the machine.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Patience {
+    /// Wait and try again: nobody is there to restart it.
+    Unattended,
+    /// Return the error: somebody asked for a fixed amount of work.
+    Attended,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LoopStatus {
+    pub running: bool,
+    pub pid: Option<u32>,
+    pub since: Option<Timestamp>,
+    pub next_wake: Option<Timestamp>,
+    /// Why it waits, or why it last stopped.
+    pub note: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum DriverEvent {
+    LoopStarted { name: LoopKind },
+    LoopStopped { name: LoopKind, error: Option<String> },
+    LoopPaused { name: LoopKind, why: String, seconds: u64, budget: bool },
+}
+
+impl fmt::Display for DriverEvent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::LoopStarted { name } => write!(f, "{name} started"),
+            Self::LoopStopped { name, error: None } => write!(f, "{name} stopped"),
+            Self::LoopStopped { name, error: Some(error) } => write!(f, "{name} stopped: {error}"),
+            Self::LoopPaused { name, why, seconds, .. } => {
+                write!(f, "{name} waits {}: {why}", text::span(Duration::from_secs(*seconds)))
+            }
+        }
+    }
+}
+
+impl Event for DriverEvent {
+    fn source(&self) -> LoopKind {
+        let (Self::LoopStarted { name } | Self::LoopStopped { name, .. } | Self::LoopPaused { name, .. }) =
+            self;
+        *name
+    }
+
+    fn notice(&self) -> Option<Notice> {
+        match self {
+            Self::LoopPaused { budget: true, .. } => Some(Notice::Budget),
+            Self::LoopStopped { error: Some(_), .. } => Some(Notice::Waiting),
+            _ => None,
+        }
+    }
+}
+
+/// Runs `looped` until it is done. Stopping it, by `cancel` or [`request_stop`], gives `Interrupted`.
+pub fn drive<L: Loop>(project: &Project, looped: &mut L, patience: Patience, cancel: &Cancel) -> Result<()> {
+    let (store, name) = (&project.store, L::KIND);
+    let Some(_lock) = store.try_lock(name.as_str())? else {
+        let owner = status(store, name)?.pid.map(|pid| format!(" (process {pid})")).unwrap_or_default();
+        return Err(Error::conflict(format!("the {name} loop is already running here{owner}"))
+            .with_hint("see it with `ratchet status`, or end it with `ratchet stop`"));
+    };
+    let running = LoopStatus {
+        running: true,
+        pid: Some(std::process::id()),
+        since: Some(project.now()),
+        ..LoopStatus::default()
+    };
+    store.write(|tx| {
+        tx.clear_state(&stop_key(name))?;
+        tx.set_state(&status_key(name), &running)?;
+        tx.emit(&DriverEvent::LoopStarted { name })
+    })?;
+
+    let cancel = cancel.child();
+    let result = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while cancel.sleep(STOP_POLL).is_ok() {
+                if matches!(store.state::<bool>(&stop_key(name)), Ok(Some(_))) {
+                    cancel.cancel();
+                }
+            }
+        });
+        let _ends_the_watcher = cancel.on_drop();
+        steps(project, looped, patience, &cancel)
+    });
+
+    let error =
+        result.as_ref().err().filter(|error| *error.kind() != ErrorKind::Interrupted).map(Error::to_string);
+    let recorded = store.write(|tx| {
+        tx.set_state(&status_key(name), &LoopStatus { note: error.clone(), ..LoopStatus::default() })?;
+        tx.emit(&DriverEvent::LoopStopped { name, error })
+    });
+    result.and(recorded)
+}
+
+fn steps<L: Loop>(project: &Project, looped: &mut L, patience: Patience, cancel: &Cancel) -> Result<()> {
+    let (store, clock) = (&project.store, &project.host.clock);
+    let mut failures = 0;
+    loop {
+        cancel.check()?;
+        let (when, why) = match looped.step(clock.now(), cancel) {
+            Ok(Step::Done) => return Ok(()),
+            Ok(Step::WakeAt { when, why }) => {
+                failures = 0;
+                (when, why)
+            }
+            Err(error) => {
+                let pause = match error.kind() {
+                    _ if patience == Patience::Attended => return Err(error),
+                    ErrorKind::Outage(outage) if !outage.needs_person() => {
+                        outage_pause(outage, failures, clock.now())
+                    }
+                    ErrorKind::Limit => BUDGET_RECHECK,
+                    ErrorKind::System => backoff(failures),
+                    _ => return Err(error),
+                };
+                let budget = *error.kind() == ErrorKind::Limit;
+                if !budget || failures == 0 {
+                    let paused = DriverEvent::LoopPaused {
+                        name: L::KIND,
+                        why: error.to_string(),
+                        seconds: pause.as_secs(),
+                        budget,
+                    };
+                    // A full disk refuses this too, and the wait may be what mends it.
+                    let _ = store.emit(&paused);
+                }
+                failures += 1;
+                (clock.after(pause), error.to_string())
+            }
+        };
+        let _ = show_wait(store, L::KIND, Some((when, why)));
+        clock.sleep_until(when, cancel)?;
+        let _ = show_wait(store, L::KIND, None);
+    }
+}
+
+fn backoff(failures: u32) -> Duration {
+    FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_BACKOFF)
+}
+
+/// How long to wait before probing a provider again, after `failures` earlier probes failed.
+pub fn outage_pause(outage: &Outage, failures: u32, now: Timestamp) -> Duration {
+    // Providers still refuse some calls after the reset that they stated; then back off as usual.
+    let stated = outage.until.and_then(|until| Duration::try_from(until.duration_since(now)).ok());
+    stated.map_or_else(|| backoff(failures), |wait| wait + Duration::from_secs(1))
+}
+
+/// Publishes when and why a running loop waits, or that it no longer does.
+pub fn show_wait(store: &Store, name: LoopKind, wait: Option<(Timestamp, String)>) -> Result<()> {
+    let (next_wake, note) = wait.unzip();
+    store.write(|tx| {
+        let status: LoopStatus = crate::store::state(tx, &status_key(name))?.unwrap_or_default();
+        tx.set_state(&status_key(name), &LoopStatus { next_wake, note, ..status })
+    })
+}
+
+/// The state of a loop, whichever process runs it.
+pub fn status(store: &Store, name: LoopKind) -> Result<LoopStatus> {
+    let stored: LoopStatus = store.state(&status_key(name))?.unwrap_or_default();
+    if stored.running && !store.is_locked(name.as_str())? {
+        return Ok(LoopStatus { note: Some("its process was killed".to_owned()), ..LoopStatus::default() });
+    }
+    Ok(stored)
+}
+
+/// Asks the owner of a loop to stop it. Returns whether it was running.
+pub fn request_stop(store: &Store, name: LoopKind) -> Result<bool> {
+    let running = store.is_locked(name.as_str())?;
+    if running {
+        store.write(|tx| tx.set_state(&stop_key(name), &true))?;
+    }
+    Ok(running)
+}
+
+fn status_key(name: LoopKind) -> String {
+    format!("driver.{name}.status")
+}
+
+fn stop_key(name: LoopKind) -> String {
+    format!("driver.{name}.stop")
+}

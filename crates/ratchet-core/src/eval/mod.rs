@@ -1,0 +1,1 @@
+//! Runs a suite against the thing under test, and scores it.

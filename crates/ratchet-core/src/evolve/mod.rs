@@ -1,0 +1,1 @@
+//! The evolve loop: runtime failures in, small proven fixes out.

@@ -1,0 +1,1 @@
+//! Judges a candidate: checks, proof and review.

@@ -1,0 +1,1 @@
+//! The git program, run safely on the user's repository.

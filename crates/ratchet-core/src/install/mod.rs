@@ -1,0 +1,1 @@
+//! Registers the MCP server, the Stop hook and the skills with an agent.

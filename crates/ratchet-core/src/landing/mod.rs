@@ -1,0 +1,1 @@
+//! Keeps or reverts a candidate without touching the user's own work.

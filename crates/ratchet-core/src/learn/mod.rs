@@ -1,0 +1,1 @@
+//! The learn loop: evals in, tested instincts out.

@@ -1,0 +1,1 @@
+//! Reads runtime logs and groups their failures.

@@ -1,0 +1,1 @@
+//! Lessons, instincts and their recall.

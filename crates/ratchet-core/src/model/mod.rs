@@ -1,0 +1,1 @@
+//! Turns in, text out: over HTTP, through an agent CLI, or embedded.

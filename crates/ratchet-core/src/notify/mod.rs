@@ -1,0 +1,1 @@
+//! Tells a person about journal entries that concern them.

@@ -1,0 +1,1 @@
+//! Turns a requirements document into a backlog.

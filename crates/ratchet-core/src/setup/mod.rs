@@ -1,0 +1,1 @@
+//! What `init` and `doctor` find out about a project and its machine.

@@ -1,0 +1,1 @@
+//! Reusable working copies in which agents and checks run.

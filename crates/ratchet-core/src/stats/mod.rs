@@ -1,0 +1,1 @@
+//! Pure statistics for deciding on noisy scores.

@@ -1,0 +1,116 @@
+//! Opens the database, brings its format up to date, and explains its failures.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode};
+use rusqlite_migration::{M, Migrations};
+
+use super::{Lock, Shared, Store};
+use crate::host::Clock;
+use crate::{Context, Error, Result};
+
+const FILE_NAME: &str = "ratchet.db";
+
+/// One entry per stored format. A released entry never changes: append another.
+const FORMATS: [&str; 1] = [concat!(
+    include_str!("schema/journal.sql"),
+    include_str!("schema/budget.sql"),
+    include_str!("schema/backlog.sql"),
+    include_str!("schema/gate.sql"),
+    include_str!("schema/work.sql"),
+    include_str!("schema/autopilot.sql"),
+    include_str!("schema/learn.sql"),
+    include_str!("schema/evolve.sql"),
+)];
+
+const DAMAGE_HINT: &str = "ratchet leaves it as it is; restore ratchet.db from a backup, salvage it with \
+    sqlite3's `.recover`, or move it away to start afresh (commits and ticks are in git and stay)";
+
+impl Store {
+    pub fn exists(dir: &Path) -> bool {
+        dir.join(FILE_NAME).exists()
+    }
+
+    pub fn open(dir: &Path, clock: Clock) -> Result<Self> {
+        let open = || -> Result<Connection> {
+            // Prompts, diffs and output are nobody else's business.
+            DirBuilder::new().recursive(true).mode(0o700).create(dir).context(|| "cannot make its folder")?;
+            let mut connection = connect(dir)?;
+            if format(&connection)? != FORMATS.len() {
+                migrate(dir, &mut connection)?;
+            }
+            Ok(connection)
+        };
+        let connection = open().context(|| format!("cannot open {}", dir.join(FILE_NAME).display()))?;
+        let idle = Mutex::new(vec![connection]);
+        Ok(Self(Arc::new(Shared { dir: dir.to_owned(), clock, idle, writing: Mutex::default() })))
+    }
+
+    /// Reads the whole database, and fails if any of it is damaged.
+    pub fn verify(&self) -> Result<()> {
+        let finding: String =
+            self.read(|db| Ok(db.query_row("PRAGMA quick_check", [], |row| row.get(0))?))?;
+        if finding == "ok" { Ok(()) } else { Err(damaged().with_cause(finding)) }
+    }
+}
+
+pub(super) fn connect(dir: &Path) -> Result<Connection> {
+    let connection = Connection::open(dir.join(FILE_NAME))?;
+    connection.busy_timeout(Duration::from_secs(60))?;
+    connection.set_prepared_statement_cache_capacity(64);
+    // A checkpoint on every exit would cost each short command several disk flushes.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.execute_batch(
+        "PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 200; PRAGMA journal_size_limit = 1048576;",
+    )?;
+    Ok(connection)
+}
+
+fn format(connection: &Connection) -> Result<usize> {
+    Ok(connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize)
+}
+
+fn migrate(dir: &Path, connection: &mut Connection) -> Result<()> {
+    let _alone = Lock::wait(&dir.join("migrate.lock"))?;
+    let found = format(connection)?;
+    if found > FORMATS.len() {
+        let message = format!("a newer ratchet wrote it in format {found}");
+        return Err(Error::invalid(message).with_hint("upgrade ratchet"));
+    }
+    // The marker outlives a database that was emptied, which SQLite would take for a new one.
+    let marker = dir.join("created");
+    let emptied = dir.join(FILE_NAME).metadata().is_ok_and(|file| file.len() == 0) && marker.exists();
+    if found == 0 && emptied {
+        return Err(Error::system("the store is empty, though it was in use").with_hint(format!(
+            "restore ratchet.db from a backup, or delete {} to start afresh",
+            dir.display()
+        )));
+    }
+    connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")?;
+    let steps = FORMATS.iter().map(|sql| M::up(sql)).collect();
+    Migrations::new(steps).to_latest(connection).context(|| "cannot update its format")?;
+    connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+    std::fs::write(marker, "").context(|| "cannot mark it as created")
+}
+
+fn damaged() -> Error {
+    Error::system("the store is damaged").with_hint(DAMAGE_HINT)
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        match cause.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(),
+            Some(ErrorCode::DiskFull) => {
+                Self::system("the disk is full").with_hint("free some space and start again")
+            }
+            _ => Self::system("the store failed"),
+        }
+        .with_cause(cause)
+    }
+}

@@ -1,0 +1,1 @@
+//! The work loop: a backlog in, verified commits out.
