@@ -55,20 +55,23 @@ pub struct LoopStatus {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(tag = "type")]
 enum DriverEvent {
-    LoopStarted { name: LoopKind },
-    LoopStopped { name: LoopKind, error: Option<String> },
-    LoopPaused { name: LoopKind, why: String, seconds: u64, budget: bool },
+    #[serde(rename = "loop_started")]
+    Started { name: LoopKind },
+    #[serde(rename = "loop_stopped")]
+    Stopped { name: LoopKind, error: Option<String> },
+    #[serde(rename = "loop_paused")]
+    Paused { name: LoopKind, why: String, seconds: u64, budget: bool },
 }
 
 impl fmt::Display for DriverEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::LoopStarted { name } => write!(f, "{name} started"),
-            Self::LoopStopped { name, error: None } => write!(f, "{name} stopped"),
-            Self::LoopStopped { name, error: Some(error) } => write!(f, "{name} stopped: {error}"),
-            Self::LoopPaused { name, why, seconds, .. } => {
+            Self::Started { name } => write!(f, "{name} started"),
+            Self::Stopped { name, error: None } => write!(f, "{name} stopped"),
+            Self::Stopped { name, error: Some(error) } => write!(f, "{name} stopped: {error}"),
+            Self::Paused { name, why, seconds, .. } => {
                 write!(f, "{name} waits {}: {why}", text::span(Duration::from_secs(*seconds)))
             }
         }
@@ -77,15 +80,14 @@ impl fmt::Display for DriverEvent {
 
 impl Event for DriverEvent {
     fn source(&self) -> LoopKind {
-        let (Self::LoopStarted { name } | Self::LoopStopped { name, .. } | Self::LoopPaused { name, .. }) =
-            self;
+        let (Self::Started { name } | Self::Stopped { name, .. } | Self::Paused { name, .. }) = self;
         *name
     }
 
     fn notice(&self) -> Option<Notice> {
         match self {
-            Self::LoopPaused { budget: true, .. } => Some(Notice::Budget),
-            Self::LoopStopped { error: Some(_), .. } => Some(Notice::Waiting),
+            Self::Paused { budget: true, .. } => Some(Notice::Budget),
+            Self::Stopped { error: Some(_), .. } => Some(Notice::Waiting),
             _ => None,
         }
     }
@@ -108,7 +110,7 @@ pub fn drive<L: Loop>(project: &Project, looped: &mut L, patience: Patience, can
     store.write(|tx| {
         tx.clear_state(&stop_key(name))?;
         tx.set_state(&status_key(name), &running)?;
-        tx.emit(&DriverEvent::LoopStarted { name })
+        tx.emit(&DriverEvent::Started { name })
     })?;
 
     let cancel = cancel.child();
@@ -128,7 +130,7 @@ pub fn drive<L: Loop>(project: &Project, looped: &mut L, patience: Patience, can
         result.as_ref().err().filter(|error| *error.kind() != ErrorKind::Interrupted).map(Error::to_string);
     let recorded = store.write(|tx| {
         tx.set_state(&status_key(name), &LoopStatus { note: error.clone(), ..LoopStatus::default() })?;
-        tx.emit(&DriverEvent::LoopStopped { name, error })
+        tx.emit(&DriverEvent::Stopped { name, error })
     });
     result.and(recorded)
 }
@@ -156,7 +158,7 @@ fn steps<L: Loop>(project: &Project, looped: &mut L, patience: Patience, cancel:
                 };
                 let budget = *error.kind() == ErrorKind::Limit;
                 if !budget || failures == 0 {
-                    let paused = DriverEvent::LoopPaused {
+                    let paused = DriverEvent::Paused {
                         name: L::KIND,
                         why: error.to_string(),
                         seconds: pause.as_secs(),
