@@ -1,0 +1,264 @@
+//! Finds the headings and boxes of a Markdown file in one pass, whatever its dialect.
+//!
+//! It is looser than CommonMark about indentation, since people nest with one space or a tab, and
+//! stricter about damage, since a box that is silently missed makes a backlog look finished.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::backlog::Place;
+use crate::backlog::sheet::{DEEPEST, fault, too_deep};
+
+pub(super) struct Heading<'a> {
+    pub level: usize,
+    pub text: &'a str,
+}
+
+pub(super) struct Item<'a> {
+    pub line: u32,
+    pub mark: char,
+    pub mark_at: u32,
+    /// Kiro's `- [ ]*`.
+    pub starred: bool,
+    pub text: &'a str,
+    pub parent: Option<u32>,
+    /// How many headings come before it.
+    pub headings: u32,
+    /// From the start of its line to the end of its last body line.
+    pub whole: Range<u32>,
+}
+
+pub(super) struct BodyLine<'a> {
+    pub item: u32,
+    pub line: u32,
+    pub text: &'a str,
+    pub is_code: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Outline<'a> {
+    pub headings: Vec<Heading<'a>>,
+    pub items: Vec<Item<'a>>,
+    pub body: Vec<BodyLine<'a>>,
+    /// Fenced blocks outside tasks: the line, the info string and the content.
+    pub blocks: Vec<(u32, &'a str, &'a str)>,
+    /// Lines with a box that was passed over, and why.
+    pub passed_over: Vec<(u32, &'static str)>,
+}
+
+#[derive(Clone, Copy)]
+struct Line<'a> {
+    number: u32,
+    start: usize,
+    /// Past its line end.
+    end: usize,
+    raw: &'a str,
+    indent: usize,
+    content: &'a str,
+}
+
+/// A stretch in which a box is no task.
+struct Hidden<'a> {
+    opening: Line<'a>,
+    /// The run of backticks or tildes; none for a comment.
+    fence: Option<&'a str>,
+    hides_box: bool,
+}
+
+struct Scanner<'a> {
+    place: &'a Place,
+    text: &'a str,
+    outline: Outline<'a>,
+    /// The items that the present line may belong to, each with its indentation.
+    open: Vec<(usize, u32)>,
+    hidden: Option<Hidden<'a>>,
+    in_list: bool,
+    after_blank: bool,
+}
+
+/// Lines with their ends, which may be LF, CRLF or CR.
+pub(in crate::backlog) fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let end = match memchr::memchr2(b'\n', b'\r', rest.as_bytes()) {
+            Some(at) => at + if rest[at..].starts_with("\r\n") { 2 } else { 1 },
+            None => rest.len(),
+        };
+        let line;
+        (line, rest) = rest.split_at(end);
+        (end > 0).then_some(line)
+    })
+}
+
+pub(super) fn scan<'a>(place: &'a Place, text: &'a str) -> Result<Outline<'a>> {
+    let outline = Outline::default();
+    let mut scanner =
+        Scanner { place, text, outline, open: Vec::new(), hidden: None, in_list: false, after_blank: true };
+    let mut start = 0;
+    for (number, whole) in (1..).zip(lines(text)) {
+        let raw = whole.trim_end();
+        let content = raw.trim_start_matches([' ', '\t', '\u{a0}', '>']);
+        let columns = |column, c| if c == '\t' { column / 4 * 4 + 4 } else { column + 1 };
+        let indent = raw[..raw.len() - content.len()].chars().fold(0, columns);
+        scanner.take(Line { number, start, end: start + whole.len(), raw, indent, content })?;
+        scanner.after_blank = content.is_empty();
+        start += whole.len();
+    }
+    match scanner.hidden {
+        Some(Hidden { opening, fence, hides_box }) if hides_box || opening.content.ends_with("json") => {
+            let what = if fence.is_some() { "code fence" } else { "comment" };
+            Err(fault(place, opening.number, format!("this {what} is never closed"))
+                .with_hint("close it, or finish saving the file"))
+        }
+        _ => Ok(scanner.outline),
+    }
+}
+
+impl<'a> Scanner<'a> {
+    fn take(&mut self, line: Line<'a>) -> Result<()> {
+        if self.hidden.is_some() {
+            self.take_hidden(line);
+            return Ok(());
+        }
+        if line.content.is_empty() {
+            return Ok(());
+        }
+        if line.raw.starts_with("<<<<<<< ") || line.raw.starts_with(">>>>>>> ") {
+            return Err(fault(self.place, line.number, "a merge conflict is not resolved")
+                .with_hint("resolve it, and remove the conflict markers"));
+        }
+        while self.open.pop_if(|(indent, _)| *indent >= line.indent).is_some() {}
+        let bullet = after_bullet(line.content);
+        let is_code = line.indent >= 4 && !self.in_list && self.after_blank;
+        let item = bullet.filter(|_| !is_code);
+        self.in_list = item.is_some() || self.in_list && line.indent > 0;
+        if let Some(rest) = item
+            && self.take_box(line, rest)?
+        {
+            // The line is a task's own.
+        } else if let Some(heading) = heading(line.content).filter(|_| self.open.is_empty() && !is_code) {
+            self.outline.headings.push(heading);
+        } else {
+            if is_code && bullet.and_then(boxed).is_some() {
+                self.outline.passed_over.push((line.number, "it is indented as code"));
+            } else if line.content.starts_with("-[ ]") || line.content.starts_with("*[ ]") {
+                return Err(self.malformed(line));
+            }
+            self.add_to_body(line, false);
+        }
+        let fence = fence(bullet.unwrap_or(line.content));
+        if fence.is_some() || opens_comment(line.content) {
+            self.hidden = Some(Hidden { opening: line, fence, hides_box: false });
+        }
+        Ok(())
+    }
+
+    fn take_hidden(&mut self, line: Line<'a>) {
+        self.add_to_body(line, true);
+        let Some(hidden) = &mut self.hidden else { return };
+        hidden.hides_box |= after_bullet(line.content).and_then(boxed).is_some();
+        let Some(run) = hidden.fence else {
+            self.hidden.take_if(|_| line.raw.contains("-->") && !opens_comment(line.content));
+            return;
+        };
+        let closes = line.content.starts_with(run) && fence(line.content) == Some(line.content);
+        if closes && line.indent < hidden.opening.indent + 4 {
+            let opening = hidden.opening;
+            if self.open.is_empty() {
+                let info = opening.content.trim_start_matches(['`', '~']).trim();
+                self.outline.blocks.push((opening.number, info, &self.text[opening.end..line.start]));
+            }
+            self.hidden = None;
+        }
+    }
+
+    fn take_box(&mut self, line: Line<'a>, rest: &'a str) -> Result<bool> {
+        let is_cut_off =
+            line.start + line.raw.len() + 1 >= self.text.len() && !self.text.ends_with(['\n', '\r']);
+        let Some((mark, after)) = boxed(rest) else {
+            let mistyped = ["[] ", "[  ]", "[ x]", "[x ]"].iter().any(|typo| rest.starts_with(typo));
+            return if mistyped || matches!(rest, "[" | "[x") {
+                Err(self.malformed(line))
+            } else {
+                Ok(false)
+            };
+        };
+        let starred = after.starts_with("* ") || after.starts_with("\\* ");
+        let text =
+            if starred { after.trim_start_matches('\\')[1..].trim_start() } else { after.trim_start() };
+        if text.is_empty() {
+            self.outline.passed_over.push((line.number, "it has no title"));
+            return if is_cut_off { Err(self.malformed(line)) } else { Ok(false) };
+        }
+        if self.open.len() == DEEPEST {
+            return Err(too_deep(self.place, line.number));
+        }
+        let parent = self.open.last().map(|&(_, item)| item);
+        self.open.push((line.indent, self.outline.items.len() as u32));
+        self.outline.items.push(Item {
+            line: line.number,
+            mark,
+            mark_at: (line.start + line.raw.len() - rest.len() + 1) as u32,
+            starred,
+            text,
+            parent,
+            headings: self.outline.headings.len() as u32,
+            whole: line.start as u32..line.end as u32,
+        });
+        Ok(true)
+    }
+
+    fn add_to_body(&mut self, line: Line<'a>, is_code: bool) {
+        if let Some(&(_, item)) = self.open.last() {
+            self.outline.items[item as usize].whole.end = line.end as u32;
+            self.outline.body.push(BodyLine { item, line: line.number, text: line.raw, is_code });
+        }
+    }
+
+    fn malformed(&self, line: Line<'_>) -> crate::Error {
+        fault(self.place, line.number, "this box is malformed or half written")
+            .with_hint("write a task as `- [ ] title`")
+    }
+}
+
+/// What follows `- `, `* `, `+ `, `1. ` or `1) `.
+pub(super) fn after_bullet(content: &str) -> Option<&str> {
+    let digits = content.bytes().take_while(u8::is_ascii_digit).count();
+    let rest = match digits {
+        0 => content.strip_prefix(['-', '*', '+'])?,
+        1..=9 => content[digits..].strip_prefix(['.', ')'])?,
+        _ => return None,
+    };
+    rest.starts_with([' ', '\t', '\u{a0}']).then(|| rest.trim_start())
+}
+
+/// The mark of a leading box, and what follows it. A link or a numbered reference is no box.
+fn boxed(text: &str) -> Option<(char, &str)> {
+    let mut characters = text.strip_prefix('[')?.chars();
+    let mark = characters.next().filter(|mark| !mark.is_ascii_digit() && *mark != ']')?;
+    let after = characters.as_str().strip_prefix(']')?;
+    let stands_alone = after.chars().next().is_none_or(|next| next.is_whitespace() || "*\\".contains(next));
+    let is_plain = matches!(mark, ' ' | 'x' | 'X') && !after.starts_with(['(', '[', ':']);
+    (stands_alone || is_plain).then_some((mark, after))
+}
+
+fn heading(content: &str) -> Option<Heading<'_>> {
+    let text = content.trim_start_matches('#');
+    let level = content.len() - text.len();
+    ((1..=6).contains(&level) && text.starts_with([' ', '\t'])).then(|| Heading { level, text: text.trim() })
+}
+
+fn fence(content: &str) -> Option<&str> {
+    let symbol = content.chars().next().filter(|first| matches!(first, '`' | '~'))?;
+    let info = content.trim_start_matches(symbol);
+    let run = &content[..content.len() - info.len()];
+    (run.len() >= 3 && !info.contains(symbol)).then_some(run)
+}
+
+/// Whether a line leaves a comment open. After other text, only an opener that ends the line counts,
+/// so that a title may speak of one.
+fn opens_comment(content: &str) -> bool {
+    content.ends_with("<!--")
+        || content.starts_with("<!--")
+            && content.rfind("<!--").is_some_and(|at| !content[at..].contains("-->"))
+}

@@ -1,0 +1,105 @@
+//! Ticks a task where it is kept, outside any commit.
+
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use super::stamp::note_change;
+use super::{LARGEST_FILE, Mark, Place, TaskEdit, TaskRef, edit_task, find, server, set_mark, team};
+use crate::text::{read_bytes, write_atomically};
+use crate::{Context, Error, Project, Result};
+
+const TRIES: usize = 50;
+
+/// Ticks or unticks a task in its own place and form. Doing it twice changes nothing more.
+pub fn write_back(project: &Project, task: &TaskRef, done: bool) -> Result<()> {
+    let _only_writer = project.store.lock("backlog")?;
+    match &task.place {
+        Place::File(path) => {
+            rewrite(&find::top(project).join(path), |bytes| set_mark(path, bytes, &task.id, done))
+        }
+        Place::Beads(path) => through_bd(project, path, task, done),
+        Place::Team(list) => {
+            let file = team::file_of(list, &task.id);
+            rewrite(&file, |bytes| team::set_status(&file, bytes, done))
+        }
+        Place::Server(name) => {
+            server::set_status(project, name, &task.id, done)?;
+            project.store.write(note_change)
+        }
+        Place::Store => {
+            let mark = Some(if done { Mark::Done } else { Mark::Open });
+            project.store.write(|tx| edit_task(tx, &task.id, TaskEdit { mark, priority: None }))
+        }
+    }
+}
+
+/// Applies `change` to a file that an editor may be saving too, until the file is seen to need none.
+pub(super) fn rewrite(path: &Path, mut change: impl FnMut(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
+    let writing = || format!("cannot write {}", path.display());
+    if !path.exists() {
+        return Err(Error::not_found(format!("{} is gone", path.display())));
+    }
+    for _ in 0..TRIES {
+        let before = read_bytes(path, LARGEST_FILE)?;
+        let after = change(&before)?;
+        if after == before {
+            return Ok(());
+        }
+        let mut file = File::options().read(true).write(true).open(path).context(writing)?;
+        if content(&mut file).context(writing)? != before {
+            continue;
+        }
+        if after.len() == before.len() {
+            // Only the bytes that differ are written, so nothing else can be lost.
+            for at in (0..after.len()).filter(|&at| after[at] != before[at]) {
+                file.write_all_at(&after[at..=at], at as u64).context(writing)?;
+            }
+            file.sync_data().context(writing)?;
+        } else {
+            write_atomically(path, &after)?;
+            // A save that slipped in went to the file that was replaced, and is still to be had from it.
+            let replaced = content(&mut file).context(writing)?;
+            if replaced != before {
+                write_atomically(path, &replaced)?;
+            }
+        }
+    }
+    Err(Error::conflict(format!("{} keeps changing", path.display()))
+        .with_hint("try again when it is at rest"))
+}
+
+fn content(file: &mut File) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn through_bd(project: &Project, export: &Path, task: &TaskRef, done: bool) -> Result<()> {
+    let bd = project.host.which("bd").ok_or_else(|| {
+        Error::invalid(format!("{} is written only through `bd`, which is not on PATH", export.display()))
+            .with_hint("install it with `npm install -g @beads/bd`")
+    })?;
+    let id = task.id.as_str().trim_start_matches("beads:");
+    let export = find::top(project).join(export);
+    let status = if done { "--status=closed" } else { "--status=open" };
+    for arguments in [&["update", status, "--", id][..], &["export", "-o", &export.to_string_lossy()]] {
+        let output = std::process::Command::new(&bd)
+            .args(arguments)
+            .current_dir(&project.root)
+            .env_clear()
+            .envs(&project.host.env)
+            .output()
+            .context(|| "cannot run bd")?;
+        if !output.status.success() {
+            return Err(Error::system(format!(
+                "`bd {}` failed: {}",
+                arguments[0],
+                String::from_utf8_lossy(&output.stderr)
+            )));
+        }
+    }
+    Ok(())
+}
