@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::sheet::{Naming, Sheet};
+use super::sheet::{Naming, Rigour, Sheet};
 use super::{Mark, Place, Task};
 use crate::text::nearest;
 use crate::types::TaskId;
@@ -54,7 +54,7 @@ pub(super) fn join(mut sheets: Vec<Sheet>) -> Result<Joined> {
     if !links.is_empty() {
         positions.extend(tasks.iter().map(|task| task.id.as_str()).zip(0..));
     }
-    let mut lenient = FxHashSet::default();
+    let mut loose = FxHashSet::default();
     // What a parent waits for, its children wait for too, through one gate.
     let mut entrances: FxHashMap<u32, u32> = FxHashMap::default();
     for (index, link, scope) in links {
@@ -63,7 +63,7 @@ pub(super) fn join(mut sheets: Vec<Sheet>) -> Result<Joined> {
             scope.as_ref().and_then(|scope| positions.get(format!("{scope}:{}", link.target).as_str()));
         let Some(&target) = scoped.or_else(|| positions.get(link.target.as_str())) else {
             let message = format!("{}: no task has the id `{}`", task.origin(), link.target);
-            if link.lenient {
+            if link.rigour != Rigour::Strict {
                 warnings.push(format!("{message}, so nothing is waited for"));
                 continue;
             }
@@ -72,8 +72,8 @@ pub(super) fn join(mut sheets: Vec<Sheet>) -> Result<Joined> {
                 "give the earlier task that id, or correct it; the nearest is `{likely}`"
             )));
         };
-        if link.lenient {
-            lenient.insert(index);
+        if link.rigour == Rigour::Loose {
+            loose.insert(index);
             if tasks[target as usize].mark == Mark::Cancelled {
                 continue;
             }
@@ -97,7 +97,7 @@ pub(super) fn join(mut sheets: Vec<Sheet>) -> Result<Joined> {
         let ids: Vec<&str> = members().take(12).chain([first]).map(|task| task.id.as_str()).collect();
         let message =
             format!("{}: tasks wait for each other in a cycle: {}", first.origin(), ids.join(" -> "));
-        if !cycle.iter().take(12).any(|node| lenient.contains(node)) {
+        if !cycle.iter().take(12).any(|node| loose.contains(node)) {
             return Err(Error::invalid(message).with_hint("remove one of these dependencies"));
         }
         warnings.push(message);
@@ -242,6 +242,19 @@ impl Graph {
         }
         blockers.truncate(tasks.len());
         blockers
+    }
+
+    pub fn chain_lengths(&self, tasks: &[Task]) -> Vec<u32> {
+        let mut lengths = vec![0; self.starts.len().saturating_sub(1)];
+        for &node in self.sorted.iter().rev() {
+            let is_work = tasks.get(node as usize).is_some_and(Task::is_workable);
+            let length = lengths[node as usize] + u32::from(is_work);
+            for &target in self.waits_for(node) {
+                lengths[target as usize] = lengths[target as usize].max(length);
+            }
+        }
+        lengths.truncate(tasks.len());
+        lengths
     }
 
     /// The tasks that one waits for directly, or through one gate.

@@ -116,6 +116,11 @@ impl Backlog {
         self.graph.blockers(&self.tasks, finished)
     }
 
+    /// For each task, the length of the longest chain of open tasks that wait for it.
+    pub fn chain_lengths(&self) -> Vec<u32> {
+        self.graph.chain_lengths(&self.tasks)
+    }
+
     /// The tasks that the one at `position` comes directly after, for showing. Schedule by [`Self::blockers`].
     pub fn depends_on(&self, position: usize) -> Vec<TaskId> {
         let direct = self.graph.direct(position as u32, self.tasks.len() as u32);

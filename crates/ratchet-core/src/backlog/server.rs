@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::json::{Word, priority};
-use super::sheet::{Sheet, Spot};
+use super::sheet::{Rigour, Sheet, Spot};
 use super::{Mark, Place, Task};
 use crate::text::one_line;
 use crate::types::TaskId;
@@ -70,7 +70,10 @@ pub(super) fn read(project: &Project, name: &str) -> Result<Sheet> {
         task.body = item.description.filter(|description| *description != task.title).unwrap_or_default();
         task.priority = priority(item.priority.as_ref()).unwrap_or(task.priority);
         let index = sheet.push(task, Spot::ELSEWHERE);
-        item.depends_on.into_iter().flatten().for_each(|target| sheet.link(index, target.0, true));
+        item.depends_on
+            .into_iter()
+            .flatten()
+            .for_each(|target| sheet.link(index, target.0, Rigour::MayDangle));
     }
     Ok(sheet)
 }

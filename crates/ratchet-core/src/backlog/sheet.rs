@@ -44,8 +44,17 @@ pub(super) fn span(range: &Range<u32>) -> Range<usize> {
 pub(super) struct Link {
     pub task: u32,
     pub target: String,
-    /// The dialect's own tool puts up with a missing target or a cycle here, so ratchet only warns.
-    pub lenient: bool,
+    pub rigour: Rigour,
+}
+
+/// What a dialect's own tool puts up with in a link. Ratchet then warns, and goes on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rigour {
+    Strict,
+    /// The target may be missing, as when it was removed.
+    MayDangle,
+    /// Obsidian's: it may also be part of a cycle, and a cancelled target holds nothing back.
+    Loose,
 }
 
 /// Tasks that wait together, for the stage before them. Stages keep an order linear in size.
@@ -98,8 +107,8 @@ impl Sheet {
         self.tasks.len() as u32 - 1
     }
 
-    pub fn link(&mut self, task: u32, target: impl Into<String>, lenient: bool) {
-        self.links.push(Link { task, target: target.into(), lenient });
+    pub fn link(&mut self, task: u32, target: impl Into<String>, rigour: Rigour) {
+        self.links.push(Link { task, target: target.into(), rigour });
     }
 
     pub fn warn(&mut self, line: u32, message: impl Display) {

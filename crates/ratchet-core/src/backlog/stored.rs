@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::OptionalExtension;
 
-use super::sheet::{Sheet, Spot};
+use super::sheet::{Rigour, Sheet, Spot};
 use super::stamp::note_change;
 use super::{Mark, Place, Priority, Task};
 use crate::redact::redact;
@@ -93,7 +93,7 @@ pub(super) fn read(project: &Project) -> Result<Sheet> {
             row.get::<_, Json<Vec<String>>>(6)?
                 .0
                 .into_iter()
-                .for_each(|target| sheet.link(index, target, true));
+                .for_each(|target| sheet.link(index, target, Rigour::MayDangle));
         }
         Ok(sheet)
     })

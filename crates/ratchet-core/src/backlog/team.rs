@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::document::Document;
 use super::find::children;
 use super::json::{Source, Word};
-use super::sheet::{Sheet, Spot, span};
+use super::sheet::{Rigour, Sheet, Spot, span};
 use super::{Mark, Place, Task};
 use crate::text::read_bytes;
 use crate::types::TaskId;
@@ -88,7 +88,10 @@ pub(super) fn read(list: &Path) -> Result<Sheet> {
         let mut task = Task::new(&sheet.place, 0, item.id.0, item.subject, mark);
         task.body = item.description.unwrap_or_default();
         let index = sheet.push(task, Spot::ELSEWHERE);
-        item.blocked_by.into_iter().flatten().for_each(|target| sheet.link(index, target.0, true));
+        item.blocked_by
+            .into_iter()
+            .flatten()
+            .for_each(|target| sheet.link(index, target.0, Rigour::MayDangle));
     }
     Ok(sheet)
 }

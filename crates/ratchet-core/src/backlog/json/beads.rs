@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{Source, Word, body, priority};
 use crate::Result;
-use crate::backlog::sheet::{Sheet, Spot};
+use crate::backlog::sheet::{Rigour, Sheet, Spot};
 use crate::backlog::{Mark, Place, Priority, Task};
 
 #[derive(Deserialize)]
@@ -73,7 +73,9 @@ pub(in crate::backlog) fn read(path: &Path, text: &str) -> Result<Sheet> {
         for Dependency { depends_on_id, kind } in issue.dependencies.into_iter().flatten() {
             match kind.as_str() {
                 "parent-child" => children.push((index, depends_on_id)),
-                "blocks" | "conditional-blocks" | "waits-for" => sheet.link(index, depends_on_id, true),
+                "blocks" | "conditional-blocks" | "waits-for" => {
+                    sheet.link(index, depends_on_id, Rigour::MayDangle)
+                }
                 _ => {}
             }
         }
@@ -87,7 +89,7 @@ pub(in crate::backlog) fn read(path: &Path, text: &str) -> Result<Sheet> {
         if let Some(&epic) = epics.get(&parent) {
             sheet.tasks[child as usize].parent = Some(epic);
         } else if let Some(&parent) = positions.get(&parent) {
-            sheet.link(parent, sheet.tasks[child as usize].id.to_string(), true);
+            sheet.link(parent, sheet.tasks[child as usize].id.to_string(), Rigour::MayDangle);
         }
     }
     sheet.settle_families()?;

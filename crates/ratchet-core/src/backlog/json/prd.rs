@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{Source, Word, body, priority};
 use crate::Result;
-use crate::backlog::sheet::Sheet;
+use crate::backlog::sheet::{Rigour, Sheet};
 use crate::backlog::{Mark, Priority, Task};
 
 #[derive(Deserialize)]
@@ -36,7 +36,7 @@ pub(super) fn read<'a>(sheet: &mut Sheet, source: &mut Source<'a>, stories: &'a 
         task.check = story.check;
         task.priority = priority(story.priority.as_ref()).unwrap_or(Priority(u32::MAX));
         let index = sheet.push(task, source.spot(raw, story.passes));
-        story.depends_on.into_iter().flatten().for_each(|target| sheet.link(index, target.0, false));
+        story.depends_on.into_iter().flatten().for_each(|target| sheet.link(index, target.0, Rigour::Strict));
     }
     Ok(())
 }

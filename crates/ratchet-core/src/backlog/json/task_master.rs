@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::{Source, Word, body, priority};
 use crate::Result;
-use crate::backlog::sheet::{Sheet, too_deep};
+use crate::backlog::sheet::{DEEPEST, Rigour, Sheet, too_deep};
 use crate::backlog::{Mark, Priority, Task};
 
 /// The tag whose ids need no prefix.
@@ -86,11 +86,14 @@ fn read_item<'a>(
         sheet.warn(line, format_args!("the status `{status}` is unknown, and is not done"));
     }
     let index = sheet.push(task, source.spot(raw, item.status));
-    if sheet.ancestors(index as usize).count() >= crate::backlog::sheet::DEEPEST {
+    if sheet.ancestors(index as usize).count() >= DEEPEST {
         return Err(too_deep(&sheet.place, line));
     }
     // Task Master's own files often name a task that was removed.
-    item.dependencies.iter().flatten().for_each(|target| sheet.link(index, full_id(target), true));
+    item.dependencies
+        .iter()
+        .flatten()
+        .for_each(|target| sheet.link(index, full_id(target), Rigour::MayDangle));
     item.subtasks
         .into_iter()
         .flatten()

@@ -14,7 +14,7 @@ pub(super) use scan::lines;
 use scan::{BodyLine, after_bullet};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::sheet::{Naming, Sheet, Spot, fault};
+use super::sheet::{Naming, Rigour, Sheet, Spot, fault};
 use super::wording::opens;
 use super::{Mark, Place, Task};
 use crate::Result;
@@ -36,6 +36,7 @@ pub(super) fn read(path: &Path, text: &str) -> Result<Sheet> {
         sheet.warn(*line, format_args!("this box is no task, because {why}"));
     }
 
+    let rigour = if dialect == Dialect::Obsidian { Rigour::Loose } else { Rigour::MayDangle };
     let file_seed = xxh3_64(path.as_os_str().as_bytes());
     let mut task_of_item: Vec<Option<u32>> = Vec::with_capacity(outline.items.len());
     let mut parallel_in_phase = Vec::new();
@@ -69,7 +70,7 @@ pub(super) fn read(path: &Path, text: &str) -> Result<Sheet> {
         }
         let mark = item.mark_at..item.mark_at + item.mark.len_utf8() as u32;
         let index = sheet.push(task, Spot { naming, mark, whole: item.whole.clone() });
-        label.after.into_iter().for_each(|target| sheet.link(index, target, true));
+        label.after.into_iter().for_each(|target| sheet.link(index, target, rigour));
         task_of_item.push(Some(index));
         parallel_in_phase.push(label.parallel.then_some(section.phase));
     }
@@ -165,7 +166,7 @@ fn read_field(sheet: &mut Sheet, index: u32, line: u32, text: &str) -> Result<bo
         });
     } else if key == "after" {
         let targets = value.split([',', ' ', '\t', '`']).filter(|target| !target.is_empty());
-        targets.for_each(|target| sheet.link(index, target, false));
+        targets.for_each(|target| sheet.link(index, target, Rigour::Strict));
     } else {
         return Ok(false);
     }
