@@ -97,7 +97,7 @@ pub(super) fn scan<'a>(place: &'a Place, text: &'a str) -> Result<Outline<'a>> {
     let mut start = 0;
     for (number, whole) in (1..).zip(lines(text)) {
         let raw = whole.trim_end();
-        let content = raw.trim_start_matches([' ', '\t', '\u{a0}', '>']);
+        let content = raw.trim_start_matches([' ', '\t', '\u{a0}']);
         let columns = |column, c| if c == '\t' { column / 4 * 4 + 4 } else { column + 1 };
         let indent = raw[..raw.len() - content.len()].chars().fold(0, columns);
         scanner.take(Line { number, start, end: start + whole.len(), raw, indent, content })?;
@@ -141,6 +141,8 @@ impl<'a> Scanner<'a> {
         } else {
             if is_code && bullet.and_then(boxed).is_some() {
                 self.outline.passed_over.push((line.number, "it is indented as code"));
+            } else if line.content.strip_prefix('>').is_some_and(has_quoted_box) {
+                self.outline.passed_over.push((line.number, "it is quoted"));
             } else if line.content.starts_with("-[ ]") || line.content.starts_with("*[ ]") {
                 return Err(self.malformed(line));
             }
@@ -240,6 +242,10 @@ fn boxed(text: &str) -> Option<(char, &str)> {
     let stands_alone = after.chars().next().is_none_or(|next| next.is_whitespace() || "*\\".contains(next));
     let is_plain = matches!(mark, ' ' | 'x' | 'X') && !after.starts_with(['(', '[', ':']);
     (stands_alone || is_plain).then_some((mark, after))
+}
+
+fn has_quoted_box(quoted: &str) -> bool {
+    after_bullet(quoted.trim_start_matches([' ', '\t', '>'])).and_then(boxed).is_some()
 }
 
 fn heading(content: &str) -> Option<Heading<'_>> {
