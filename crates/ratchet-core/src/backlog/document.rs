@@ -102,7 +102,7 @@ pub fn set_mark(path: &Path, bytes: &[u8], id: &TaskId, done: bool) -> Result<Ve
                 && other.mark != Mark::Done
         };
         let mark = sheet.tasks[parent].mark;
-        let follows = if done { mark.is_open() } else { mark == Mark::Done };
+        let follows = sheet.tasks[parent].is_parent && if done { mark.is_open() } else { mark == Mark::Done };
         if !follows
             || !sheet.tasks[child].is_required()
             || sheet.tasks.iter().enumerate().any(holds_parent_open)

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::sheet::{Naming, Rigour, Sheet};
+use super::sheet::{Naming, Rigour, Sheet, with_children};
 use super::{Mark, Place, Task};
 use crate::text::nearest;
 use crate::types::TaskId;
@@ -57,6 +57,7 @@ pub(super) fn join(mut sheets: Vec<Sheet>) -> Result<Joined> {
     let mut loose = FxHashSet::default();
     // What a parent waits for, its children wait for too, through one gate.
     let mut entrances: FxHashMap<u32, u32> = FxHashMap::default();
+    let has_children = with_children(&tasks);
     for (index, link, scope) in links {
         let task = &tasks[index as usize];
         let scoped =
@@ -79,7 +80,7 @@ pub(super) fn join(mut sheets: Vec<Sheet>) -> Result<Joined> {
             }
         }
         edges.push((index, target));
-        if task.is_parent {
+        if has_children[index as usize] {
             let fresh = nodes + entrances.len() as u32;
             edges.push((*entrances.entry(index).or_insert(fresh), target));
         }

@@ -24,7 +24,7 @@ pub use find::{Unconfirmed, confirm, context_files, unconfirmed};
 pub use guard::guard;
 pub use stamp::{Stamp, stamp, watched_paths};
 pub use stored::{NewTask, TaskEdit, add_task, edit_task, prune};
-pub use task::{Mark, Place, Priority, Task, TaskRef};
+pub use task::{Mark, Place, Priority, Task, TaskRef, all_checks};
 pub use write::write_back;
 
 use self::document::Document;
@@ -74,7 +74,11 @@ impl Backlog {
                         error.with_hint(hint)
                     })?,
                 };
-                sheets.push(Document::decode(path, &bytes)?.read()?);
+                let mut sheet = Document::decode(path, &bytes)?.read()?;
+                if matches!(*sheet.place, Place::Beads(_)) && project.host.which("bd").is_none() {
+                    sheet.warn(1, "`bd` is not on PATH, so finished issues cannot be closed until it is");
+                }
+                sheets.push(sheet);
             }
         }
         if sources.contains(&Source::Team) {

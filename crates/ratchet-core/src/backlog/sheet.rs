@@ -149,7 +149,8 @@ impl Sheet {
             let (task, parent) = (&self.tasks[child], parent_of(&self.tasks[child]));
             if task.is_required() {
                 unfinished[parent] |= task.mark != Mark::Done;
-                self.tasks[parent].is_parent = true;
+                // One with a check of its own is a task that comes after its children.
+                self.tasks[parent].is_parent = self.tasks[parent].check.is_none();
             }
         }
         for (index, unfinished) in unfinished.into_iter().enumerate() {
@@ -164,6 +165,14 @@ impl Sheet {
             task.mark = Mark::Done;
         }
     }
+}
+
+/// For each task, whether it waits for children.
+pub(super) fn with_children(tasks: &[Task]) -> Vec<bool> {
+    let mut found = vec![false; tasks.len()];
+    let parents = tasks.iter().filter(|task| task.is_required()).filter_map(|task| task.parent);
+    parents.for_each(|parent| found[parent as usize] = true);
+    found
 }
 
 pub(super) fn fault(place: &impl Display, line: u32, message: impl Display) -> Error {

@@ -33,7 +33,7 @@ impl Mark {
     }
 
     /// Reads the status words of Task Master, beads, Claude Code and MCP servers.
-    pub(super) fn from_status(status: &str) -> Self {
+    pub fn from_status(status: &str) -> Self {
         match status {
             "pending" | "open" | "todo" | "queued" | "deferred" => Self::Open,
             "in-progress" | "in_progress" | "running" | "assigned" => Self::InProgress,
@@ -195,4 +195,10 @@ impl Task {
         let parts = [&self.place.to_string(), &self.title, &self.body, self.check.as_deref().unwrap_or("")];
         parts.iter().fold(0, |seed, part| xxh3_64_with_seed(part.as_bytes(), seed))
     }
+}
+
+/// One shell command that passes when each of these does.
+pub fn all_checks<'a>(checks: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    // The line ends keep a comment in one from swallowing the next.
+    checks.into_iter().map(str::to_owned).reduce(|earlier, next| format!("({earlier}\n) && ({next}\n)"))
 }

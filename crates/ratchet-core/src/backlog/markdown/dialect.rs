@@ -113,7 +113,9 @@ impl Dialect {
             match self {
                 Self::SpecKit => {
                     section.optional |= heading.text.contains("OPTIONAL") || words.contains("(optional");
-                    section.test_first |= words.contains("test") && says_fail_first(&words);
+                    // spec-kit's template puts the tests that must fail first under these headings.
+                    section.test_first |= words.starts_with("tests for user story")
+                        || words.contains("test") && says_fail_first(&words);
                     section.priority = heading_priority(&words).or(section.priority);
                 }
                 Self::Ralph => {

@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::sheet::{Naming, Rigour, Sheet, Spot, fault};
 use super::wording::opens;
-use super::{Mark, Place, Task};
+use super::{Mark, Place, Task, all_checks};
 use crate::Result;
 use crate::types::TaskId;
 
@@ -33,7 +33,7 @@ pub(super) fn read(path: &Path, text: &str) -> Result<Sheet> {
         sheet.ticked = "X";
     }
     for (line, why) in &outline.passed_over {
-        sheet.warn(*line, format_args!("this box is no task, because {why}"));
+        sheet.warn(*line, why);
     }
 
     let rigour = if dialect == Dialect::Obsidian { Rigour::Loose } else { Rigour::MayDangle };
@@ -160,10 +160,7 @@ fn read_field(sheet: &mut Sheet, index: u32, line: u32, text: &str) -> Result<bo
         if command.is_empty() || code.is_none() && value.starts_with('`') {
             return wrong("a check is one command, on one line", "write it like - check: `make test`");
         }
-        task.check = Some(match task.check.take() {
-            Some(earlier) => format!("({earlier}\n) && ({command}\n)"),
-            None => command.to_owned(),
-        });
+        task.check = all_checks(task.check.as_deref().into_iter().chain([command]));
     } else if key == "after" {
         let targets = value.split([',', ' ', '\t', '`']).filter(|target| !target.is_empty());
         targets.for_each(|target| sheet.link(index, target, Rigour::Strict));

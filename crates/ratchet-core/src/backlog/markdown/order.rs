@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::scan::Outline;
 use crate::Result;
-use crate::backlog::sheet::{Order, Sheet, Stage, fault};
+use crate::backlog::sheet::{Order, Sheet, Stage, fault, with_children};
 
 /// A run of stages, each of which opens when all before it are finished.
 struct Chain<'a> {
@@ -42,7 +42,8 @@ impl<'a> Chain<'a> {
 /// A task in `waves` follows the waves before its own instead.
 pub(super) fn arrange(sheet: &mut Sheet, parallel_in_phase: &[Option<u32>], waves: &[Vec<u32>]) {
     let Sheet { tasks, order, .. } = sheet;
-    let is_step = |task: u32| tasks[task as usize].is_required() && !tasks[task as usize].is_parent;
+    let has_children = with_children(tasks);
+    let is_step = |task: u32| tasks[task as usize].is_required() && !has_children[task as usize];
     let mut in_wave = vec![false; tasks.len()];
     let mut chain = Chain::new(order);
     for wave in waves {
@@ -59,7 +60,7 @@ pub(super) fn arrange(sheet: &mut Sheet, parallel_in_phase: &[Option<u32>], wave
     let mut chain = Chain::new(order);
     let mut group = None;
     for (task, &parallel) in (0..).zip(parallel_in_phase) {
-        if tasks[task as usize].is_parent {
+        if has_children[task as usize] {
             continue;
         }
         if !in_wave[task as usize] {

@@ -42,7 +42,7 @@ pub(super) struct Outline<'a> {
     pub body: Vec<BodyLine<'a>>,
     /// Fenced blocks outside tasks: the line, the info string and the content.
     pub blocks: Vec<(u32, &'a str, &'a str)>,
-    /// Lines with a box that was passed over, and why.
+    /// Lines that look as if they were meant to count, and why they do not.
     pub passed_over: Vec<(u32, &'static str)>,
 }
 
@@ -116,6 +116,11 @@ pub(super) fn scan<'a>(place: &'a Place, text: &'a str) -> Result<Outline<'a>> {
 
 impl<'a> Scanner<'a> {
     fn take(&mut self, line: Line<'a>) -> Result<()> {
+        // A fence inside a task ends with the task, as in CommonMark.
+        let leaves_task = |&(indent, _): &(usize, u32)| {
+            line.indent <= indent && after_bullet(line.content).and_then(boxed).is_some()
+        };
+        self.hidden.take_if(|hidden| hidden.fence.is_some() && self.open.last().is_some_and(leaves_task));
         if self.hidden.is_some() {
             self.take_hidden(line);
             return Ok(());
@@ -127,11 +132,13 @@ impl<'a> Scanner<'a> {
             return Err(fault(self.place, line.number, "a merge conflict is not resolved")
                 .with_hint("resolve it, and remove the conflict markers"));
         }
-        while self.open.pop_if(|(indent, _)| *indent >= line.indent).is_some() {}
         let bullet = after_bullet(line.content);
+        let is_wrapped =
+            !self.after_blank && bullet.is_none() && line.content.starts_with(char::is_alphanumeric);
+        while self.open.pop_if(|(indent, _)| !is_wrapped && *indent >= line.indent).is_some() {}
         let is_code = line.indent >= 4 && !self.in_list && self.after_blank;
         let item = bullet.filter(|_| !is_code);
-        self.in_list = item.is_some() || self.in_list && line.indent > 0;
+        self.in_list = item.is_some() || self.in_list && (line.indent > 0 || is_wrapped);
         if let Some(rest) = item
             && self.take_box(line, rest)?
         {
@@ -140,9 +147,13 @@ impl<'a> Scanner<'a> {
             self.outline.headings.push(heading);
         } else {
             if is_code && bullet.and_then(boxed).is_some() {
-                self.outline.passed_over.push((line.number, "it is indented as code"));
+                self.outline
+                    .passed_over
+                    .push((line.number, "this box is no task, since it is indented as code"));
             } else if line.content.strip_prefix('>').is_some_and(has_quoted_box) {
-                self.outline.passed_over.push((line.number, "it is quoted"));
+                self.outline.passed_over.push((line.number, "this box is no task, since it is quoted"));
+            } else if self.open.is_empty() && item.is_some_and(|rest| rest.starts_with("check: `")) {
+                self.outline.passed_over.push((line.number, "this check is no task's: indent it under one"));
             } else if line.content.starts_with("-[ ]") || line.content.starts_with("*[ ]") {
                 return Err(self.malformed(line));
             }
@@ -189,7 +200,7 @@ impl<'a> Scanner<'a> {
         let text =
             if starred { after.trim_start_matches('\\')[1..].trim_start() } else { after.trim_start() };
         if text.is_empty() {
-            self.outline.passed_over.push((line.number, "it has no title"));
+            self.outline.passed_over.push((line.number, "this box is no task, since it has no title"));
             return if is_cut_off { Err(self.malformed(line)) } else { Ok(false) };
         }
         if self.open.len() == DEEPEST {

@@ -143,3 +143,26 @@ proptest! {
         crate::backlog::guard(path, text.as_bytes(), half.as_bytes());
     }
 }
+
+#[test]
+fn a_parent_with_a_check_of_its_own_comes_after_its_children() {
+    let text = "- [ ] A\n  - id: a\n  - check: `make`\n  - [ ] B\n    - id: b\n";
+    assert_eq!(rounds(&parse("TODO.md", text)), "b | a");
+    let ticked = crate::backlog::set_mark(
+        Path::new("TODO.md"),
+        text.as_bytes(),
+        &crate::types::TaskId::new("b"),
+        true,
+    );
+    assert!(ticked.unwrap().starts_with(b"- [ ] A"));
+}
+
+#[test]
+fn careless_indentation_loses_nothing_silently() {
+    let backlog = parse("TODO.md", "- [ ] A long\ntitle\n  ```\n  code\n- [ ] B\n- check: `make`\n");
+    assert_eq!(
+        (titles(&backlog), backlog.tasks[0].body.lines().next()),
+        (vec!["A long", "B"], Some("title"))
+    );
+    assert_eq!(backlog.warnings, ["TODO.md:6: this check is no task's: indent it under one"]);
+}
