@@ -9,7 +9,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::document::{Document, Format, read_text};
 use super::markdown::lines;
-use super::sheet::{Sheet, span};
+use super::sheet::{Link, Sheet, span};
 use super::{Task, graph};
 
 /// Past this the comparison gets coarser, and drops more of the agent's text.
@@ -176,7 +176,10 @@ fn is_faithful(base: &Sheet, mut draft: Sheet) -> bool {
     }
     let (old, new) = (meanings(base), meanings(&draft));
     let is_same = old.iter().all(|(id, meaning)| new.get(id) == Some(meaning));
-    let adds_only_open = new.iter().all(|(id, (task, ..))| old.contains_key(id) || task.mark.is_open());
+    // An old task would have to wait for a new child.
+    let adds_only_open = new.iter().filter(|(id, _)| !old.contains_key(*id)).all(|(_, (task, parent, _))| {
+        task.mark.is_open() && parent.is_none_or(|parent| !old.contains_key(parent))
+    });
     let in_order = draft
         .tasks
         .iter()
@@ -184,7 +187,7 @@ fn is_faithful(base: &Sheet, mut draft: Sheet) -> bool {
         .filter(|id| old.contains_key(id.as_str()))
         .eq(base.tasks.iter().map(|task| &task.id));
     // An old task may come after one in another file, which cannot be seen from here.
-    let is_foreign = |link: &super::sheet::Link| {
+    let is_foreign = |link: &Link| {
         old.contains_key(draft.tasks[link.task as usize].id.as_str()) && !new.contains_key(&*link.target)
     };
     let is_acceptable = is_same && adds_only_open && in_order && keeps_order(base, &draft);
