@@ -9,9 +9,10 @@ use utoipa::ToSchema;
 
 use super::document::Document;
 use super::{LARGEST_FILE, Place, Task};
+use crate::git::Repo;
 use crate::store::state;
 use crate::text::read_bytes;
-use crate::{Context, Project, Result};
+use crate::{Project, Result};
 
 const CONFIRMED: &str = "backlog.confirmed";
 
@@ -154,13 +155,13 @@ pub fn unconfirmed(project: &Project) -> Result<Vec<Unconfirmed>> {
     if project.git.is_none() || !project.settings.work.backlog.is_empty() {
         return Ok(Vec::new());
     }
-    let listing = std::process::Command::new("git")
-        .args(["ls-files", "-z", "--full-name", "--", ":(icase)*.md", ":(icase)*.markdown"])
-        .current_dir(&project.root)
-        .output()
-        .context(|| "cannot run git")?;
-    let listing = String::from_utf8_lossy(&listing.stdout);
-    let tracked = listing.split_terminator('\0').map(PathBuf::from);
+    let repo = Repo::open(project)?;
+    let Some(head) = repo.resolve("HEAD")? else { return Ok(Vec::new()) };
+    let is_markdown = |path: &PathBuf| {
+        path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md") || end == "markdown")
+    };
+    let tracked =
+        repo.files(&head)?.into_iter().filter(|path| path.starts_with(project.prefix())).filter(is_markdown);
     let worked = files(project)?;
     let is_foreign = |path: &Path| {
         let inside = path.strip_prefix(project.prefix()).unwrap_or(path).to_string_lossy().to_lowercase();

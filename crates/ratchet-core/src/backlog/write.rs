@@ -4,13 +4,20 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::time::Duration;
 
+use serde_json::Value;
+
+use super::document::Document;
 use super::stamp::note_change;
 use super::{LARGEST_FILE, Mark, Place, TaskEdit, TaskRef, edit_task, find, server, set_mark, team};
+use crate::host::Cancel;
+use crate::process::{Job, Profile, Sandbox};
 use crate::text::{read_bytes, write_atomically};
 use crate::{Context, Error, Project, Result};
 
 const TRIES: usize = 50;
+const BD_PATIENCE: Duration = Duration::from_secs(120);
 
 /// Ticks or unticks a task in its own place and form. Doing it twice changes nothing more.
 pub fn write_back(project: &Project, task: &TaskRef, done: bool) -> Result<()> {
@@ -83,23 +90,33 @@ fn through_bd(project: &Project, export: &Path, task: &TaskRef, done: bool) -> R
             .with_hint("install it with `npm install -g @beads/bd`")
     })?;
     let id = task.id.as_str().trim_start_matches("beads:");
-    let export = find::top(project).join(export);
-    let status = if done { "--status=closed" } else { "--status=open" };
-    for arguments in [&["update", status, "--", id][..], &["export", "-o", &export.to_string_lossy()]] {
-        let output = std::process::Command::new(&bd)
-            .args(arguments)
-            .current_dir(&project.root)
-            .env_clear()
-            .envs(&project.host.env)
-            .output()
-            .context(|| "cannot run bd")?;
-        if !output.status.success() {
-            return Err(Error::system(format!(
-                "`bd {}` failed: {}",
-                arguments[0],
-                String::from_utf8_lossy(&output.stderr)
-            )));
+    let run = |arguments: &[&str]| {
+        let job = Job::new(&bd, &project.root).args(arguments).split_streams().timeout(BD_PATIENCE);
+        let job = job.output_limit(LARGEST_FILE as usize);
+        let finished = Sandbox::unconfined(project).run(&job, Profile::Standard, &Cancel::default())?;
+        if finished.success() {
+            Ok(finished.output)
+        } else {
+            Err(Error::system(format!("`bd {}` {}", arguments[0], finished.summary())))
         }
-    }
-    Ok(())
+    };
+    run(&["update", if done { "--status=closed" } else { "--status=open" }, "--", id])?;
+    // Newer versions of bd do not keep the file current. Only this issue's line is taken from them, since
+    // the file may hold pulled changes that the database does not have yet.
+    let issues = run(&["export"])?;
+    let is_ours = |line: &&str| {
+        line.contains(id) && serde_json::from_str::<Value>(line).is_ok_and(|issue| issue["id"] == id)
+    };
+    let fresh = issues
+        .lines()
+        .find(is_ours)
+        .ok_or_else(|| Error::system(format!("`bd export` does not list {id}")))?;
+    rewrite(&find::top(project).join(export), |bytes| {
+        let document = Document::decode(export, bytes)?;
+        let stale = document.text.lines().find(is_ours);
+        Ok(stale.map_or_else(
+            || bytes.to_vec(),
+            |stale| document.encode(&document.text.replacen(stale, fresh, 1)),
+        ))
+    })
 }
