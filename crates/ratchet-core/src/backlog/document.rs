@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use serde::{Deserialize, Serialize};
 
 use super::sheet::{Sheet, fault, span};
-use super::{Mark, Place, json, markdown};
+use super::{Mark, Place, Task, json, markdown};
 use crate::types::TaskId;
 use crate::{Error, Result};
 
@@ -80,6 +81,23 @@ pub(super) fn line_at(text: &str, offset: usize) -> u32 {
 /// Ticks or unticks one task in a file's content, with the parents that this finishes or reopens.
 /// Every other byte stays. `path` is that of the task's [`Place`]; a task that is gone is `NotFound`.
 pub fn set_mark(path: &Path, bytes: &[u8], id: &TaskId, done: bool) -> Result<Vec<u8>> {
+    change_mark(path, bytes, id, done, &mut Vec::new())
+}
+
+/// A mark such as "in progress" that a tick replaced, and that unticking is to bring back.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct FormerMark {
+    fingerprint: u64,
+    text: String,
+}
+
+pub(super) fn change_mark(
+    path: &Path,
+    bytes: &[u8],
+    id: &TaskId,
+    done: bool,
+    former: &mut Vec<FormerMark>,
+) -> Result<Vec<u8>> {
     let document = Document::decode(path, bytes)?;
     let sheet = document.read()?;
     if matches!(*sheet.place, Place::Beads(_)) {
@@ -95,7 +113,7 @@ pub fn set_mark(path: &Path, bytes: &[u8], id: &TaskId, done: bool) -> Result<Ve
     let mut changed = vec![task];
     for parent in sheet.ancestors(task) {
         let child = changed[changed.len() - 1];
-        let holds_parent_open = |(index, other): (usize, &super::Task)| {
+        let holds_parent_open = |(index, other): (usize, &Task)| {
             index != child
                 && other.parent == Some(parent as u32)
                 && other.is_required()
@@ -114,7 +132,13 @@ pub fn set_mark(path: &Path, bytes: &[u8], id: &TaskId, done: bool) -> Result<Ve
     changed.sort_by_key(|&task| std::cmp::Reverse(sheet.spots[task].mark.start));
     let mut text = document.text.to_string();
     for task in changed {
-        text.replace_range(span(&sheet.spots[task].mark), if done { sheet.ticked } else { sheet.unticked });
+        let (mark, fingerprint) = (span(&sheet.spots[task].mark), sheet.tasks[task].fingerprint());
+        let remembered = former.extract_if(.., |old| old.fingerprint == fingerprint).last();
+        if done && text[mark.clone()] != *sheet.unticked {
+            former.push(FormerMark { fingerprint, text: text[mark.clone()].to_owned() });
+        }
+        let unticked = remembered.as_ref().map_or(sheet.unticked, |old| &old.text);
+        text.replace_range(mark, if done { sheet.ticked } else { unticked });
     }
     Ok(document.encode(&text))
 }

@@ -85,6 +85,8 @@ pub(super) struct Sheet {
     /// What a tick writes, and what taking it back writes.
     pub ticked: &'static str,
     pub unticked: &'static str,
+    /// A parent that its tool left open after its last child is a task still, and is not taken for done.
+    pub parents_need_closing: bool,
 }
 
 impl Sheet {
@@ -98,6 +100,7 @@ impl Sheet {
             warnings: Vec::new(),
             ticked: "x",
             unticked: " ",
+            parents_need_closing: false,
         }
     }
 
@@ -162,7 +165,7 @@ impl Sheet {
     fn finish_parent(&mut self, index: usize, has_unfinished_child: bool) {
         let task = &mut self.tasks[index];
         if task.is_parent && !has_unfinished_child && task.mark.is_open() {
-            task.mark = Mark::Done;
+            if self.parents_need_closing { task.is_parent = false } else { task.mark = Mark::Done }
         }
     }
 }

@@ -8,14 +8,16 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::document::Document;
+use super::document::{Document, FormerMark, change_mark};
 use super::stamp::note_change;
-use super::{LARGEST_FILE, Mark, Place, TaskEdit, TaskRef, edit_task, find, server, set_mark, team};
+use super::{LARGEST_FILE, Mark, Place, TaskEdit, TaskRef, edit_task, find, server, team};
 use crate::host::Cancel;
 use crate::process::{Job, Profile, Sandbox};
 use crate::text::{read_bytes, write_atomically};
 use crate::{Context, Error, Project, Result};
 
+const FORMER_MARKS: &str = "backlog.former_marks";
+const MOST_FORMER_MARKS: usize = 1000;
 const TRIES: usize = 50;
 const BD_PATIENCE: Duration = Duration::from_secs(120);
 
@@ -24,7 +26,16 @@ pub fn write_back(project: &Project, task: &TaskRef, done: bool) -> Result<()> {
     let _only_writer = project.store.lock("backlog")?;
     match &task.place {
         Place::File(path) => {
-            rewrite(&find::top(project).join(path), |bytes| set_mark(path, bytes, &task.id, done))
+            let known: Vec<FormerMark> = project.store.state(FORMER_MARKS)?.unwrap_or_default();
+            let mut former = known.clone();
+            rewrite(&find::top(project).join(path), |bytes| {
+                change_mark(path, bytes, &task.id, done, &mut former)
+            })?;
+            if former == known {
+                return Ok(());
+            }
+            let newest = &former[former.len().saturating_sub(MOST_FORMER_MARKS)..];
+            project.store.write(|tx| tx.set_state(FORMER_MARKS, &newest))
         }
         Place::Beads(path) => through_bd(project, path, task, done),
         Place::Team(list) => {

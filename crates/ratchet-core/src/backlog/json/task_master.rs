@@ -40,6 +40,7 @@ pub(super) fn read<'a>(
     top: &[(String, &'a RawValue)],
 ) -> Result<bool> {
     (sheet.ticked, sheet.unticked) = ("\"done\"", "\"pending\"");
+    sheet.parents_need_closing = true;
     let mut found = false;
     for (key, value) in top {
         let (list, is_main) = if value.get().starts_with('{') {

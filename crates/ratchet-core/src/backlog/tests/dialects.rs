@@ -98,6 +98,10 @@ fn a_prd_goes_by_priority_and_dependencies() {
 fn task_master_mixes_kinds_of_id() {
     let backlog = parse("tasks.json", TASK_MASTER);
     assert_eq!(rounds(&backlog), "4 | 2.1 | 3 2.2");
+    let subtasks_done = TASK_MASTER
+        .replace(r#"1", "status": "pending""#, r#"1", "status": "done""#)
+        .replace(r#"2", "status": "pending""#, r#"2", "status": "done""#);
+    assert_eq!(rounds(&parse("tasks.json", &subtasks_done)), "3 4 | 2");
     assert_eq!((backlog.tasks[8].id.as_str(), backlog.tasks[8].mark), ("next/1", Mark::Held));
 }
 

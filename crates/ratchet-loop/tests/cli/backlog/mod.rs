@@ -154,3 +154,13 @@ fn another_mcp_servers_tasks_are_read_page_by_page() {
     env.write("ratchet.toml", "[tasks.servers.gone]\ncommand = \"no-such-program\"\n");
     env.ratchet(&["tasks"]).expect(2).says("cannot start `no-such-program`");
 }
+
+#[test]
+fn unticking_brings_back_a_mark_of_progress() {
+    let (env, path, text) = (env(), ".kiro/specs/a/tasks.md", "- [-] 1. Core\n  - [-] 1.1 Types\n");
+    env.write(path, text);
+    tick(&env, "1.1", true);
+    assert_eq!(env.read(path), text.replace("[-]", "[x]"));
+    tick(&env, "1.1", false);
+    assert_eq!(env.read(path), text);
+}

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ratchet_core::backlog::{Backlog, Mark, set_mark};
+use ratchet_core::backlog::{self, Backlog, Mark};
 
 use super::{listed, project};
 use crate::env;
@@ -31,8 +31,8 @@ const SAMPLES: [(&str, [usize; 3], &str); 13] = [
     ("ralph-prd-3.json", [5, 0, 0], "TEST-001 TEST-002 TEST-003 | TEST-004 | TEST-005"),
     (
         "taskmaster-1.json",
-        [69, 44, 0],
-        "13.3 9.1 10 11 12 | 14.4 9.2 | 9.3 15.1 | 15.2 | 15.3 | 16 | 18 | 19.1",
+        [68, 44, 0],
+        "13.3 9.1 10 11 12 | 14.4 9.2 | 9.3 15.1 | 15.2 | 15.3 | 16 | 17 | 18 | 19.1",
     ),
     (
         "beads-1.jsonl",
@@ -93,20 +93,24 @@ fn each_reads_as_its_tool_means_it() {
 
 #[test]
 #[ignore = "needs the sample backlogs"]
-fn every_task_can_be_flipped_and_flipped_back() {
+fn ticking_any_task_and_unticking_it_gives_the_same_bytes() {
     for (name, ..) in SAMPLES.iter().filter(|(name, ..)| !name.starts_with("beads")) {
-        let (path, bytes) = (Path::new(name), std::fs::read(samples().join(name)).unwrap());
-        let before = Backlog::parse(path, &bytes).unwrap();
-        for (at, task) in before.tasks.iter().enumerate() {
-            if task.is_parent || !matches!(task.mark, Mark::Open | Mark::Done) {
-                continue;
+        let (env, text) = (env(), std::fs::read_to_string(samples().join(name)).unwrap());
+        env.write(name, &text);
+        let project = backlog::only_files(project(&env), &[name.into()]);
+        let before = Backlog::load(&project).unwrap();
+        for (at, task) in before.tasks.iter().enumerate().filter(|(_, task)| !task.is_parent) {
+            let done = task.mark != Mark::Done;
+            backlog::write_back(&project, &task.reference(), done).unwrap();
+            assert_eq!(Backlog::load(&project).unwrap().tasks[at].mark == Mark::Done, done);
+            backlog::write_back(&project, &task.reference(), !done).unwrap();
+            if done {
+                assert!(env.read(name) == text, "{name}: {}", task.id);
+            } else {
+                // Done tasks go the other way round, which may close a parent that was left open.
+                assert_eq!(Backlog::load(&project).unwrap().tasks[at], *task, "{name}");
+                env.write(name, &text);
             }
-            let done = task.mark == Mark::Open;
-            let flipped = set_mark(path, &bytes, &task.id, done).unwrap();
-            assert_eq!(Backlog::parse(path, &flipped).unwrap().tasks[at].mark == Mark::Done, done);
-            let back = set_mark(path, &flipped, &task.id, !done).unwrap();
-            // A file that mixes `x` and `X` is ticked with the one that it uses first.
-            assert!(back == bytes || !done && back.eq_ignore_ascii_case(&bytes), "{name}: {}", task.id);
         }
     }
 }
