@@ -144,7 +144,8 @@ fn change(path: &Path, old: Option<&str>, change: &Change, named: bool) -> Resul
 fn code(language: Language, file: &str, text: &str, named: bool) -> Result<String> {
     let block = Block::new(language, text);
     // Around a function that names no file, statements are examples of its use.
-    if !block.outline.definitions.is_empty() && !(named && block.outline.has_statements) {
+    let is_more_than_functions = named && block.outline.has_statements;
+    if !block.outline.definitions.is_empty() && !is_more_than_functions {
         block.splice_into(file)
     } else if block.covers(&Outline::of(language, file)) {
         whole(file, text)
