@@ -98,7 +98,9 @@ fn text_of<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
     let texts = values.into_iter().map(|value| match value {
         Value::String(text) => text.clone(),
         Value::Array(items) => text_of(items),
-        Value::Object(fields) => text_of(HOLDERS.iter().filter_map(|key| fields.get(*key))),
+        Value::Object(fields) => {
+            text_of(HOLDERS.iter().filter_map(|key| fields.get(*key)).collect::<Vec<_>>())
+        }
         _ => String::new(),
     });
     texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
