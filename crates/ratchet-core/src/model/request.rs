@@ -34,7 +34,8 @@ impl Turn {
 pub struct Request {
     /// Empty for none.
     pub system: String,
-    /// The last one is the user's.
+    /// The last one is the user's. For the embedded model alone, a last assistant turn is how its reply
+    /// must begin; if that opens a code fence, the reply ends with the block.
     pub turns: Vec<Turn>,
     /// The most tokens in the reply. The budget must have room for all of them.
     pub max_tokens: u32,

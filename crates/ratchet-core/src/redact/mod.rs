@@ -8,6 +8,7 @@ mod shapes;
 mod tests;
 
 use std::borrow::Cow;
+use std::path::Path;
 
 pub use known::{register, register_environment, register_file};
 
@@ -36,4 +37,29 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     }
     clean.push_str(&text[done..]);
     clean.into()
+}
+
+/// Whether a file's name says that it holds keys or passwords.
+pub fn is_secret_file(path: &Path) -> bool {
+    const NAMES: &[&str] = &[
+        ".envrc",
+        ".netrc",
+        ".npmrc",
+        ".pypirc",
+        ".pgpass",
+        ".htpasswd",
+        ".git-credentials",
+        "credentials",
+        "id_rsa",
+        "id_ecdsa",
+        "id_ed25519",
+    ];
+    const ENDINGS: &[&str] =
+        &[".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".tfstate", ".tfvars"];
+    const STORES: &[&str] = &[".json", ".yaml", ".yml", ".toml", ".ini", ".txt"];
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    let is_store = ends(STORES) && (name.contains("secret") || name.contains("credential"));
+    (NAMES.contains(&name.as_str()) || name.starts_with(".env.") || ends(ENDINGS) || is_store)
+        && !ends(&[".example", ".sample", ".template"])
 }

@@ -25,6 +25,9 @@ const SECRET_NAMES: &[&str] = &[
     "sessionid",
 ];
 
+/// Reading longer matches again would make the cost quadratic.
+const LONGEST_REREAD: usize = 256;
+
 struct Shape {
     /// The pattern is compiled and run only for text that holds one of these, in any letter case.
     cues: &'static [&'static str],
@@ -76,7 +79,7 @@ const SHAPES: [Shape; 6] = [
         cues: &["private key"],
         pattern: r"(?x-u) -----BEGIN [A-Z\x20]* PRIVATE\x20KEY [A-Z\x20]* ----- (?: \s | \\[rn] )*
             ( (?: (?: \s | \\[rn] )* (?: [[:alnum:]+/=]{16,} | (?: Proc-Type | DEK-Info ) : \x20 [\w,-]+ ) )+
-              (?: (?: \s | \\[rn] )+ [[:alnum:]+/=]+ )?? ) (?: (?: \s | \\[rn] )* -----END | \s | $ )",
+              (?: (?: \s | \\[rn] )+ [[:alnum:]+/=]+ )? )",
         secret: |found, _| group(found),
     },
     Shape {
@@ -126,8 +129,14 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
     let mut secrets = Vec::new();
     for ((shape, pattern), _) in SHAPES.iter().zip(&PATTERNS).zip(cued).filter(|(_, cued)| *cued) {
         let pattern = pattern.get_or_init(|| Regex::new(shape.pattern).expect("a valid pattern"));
-        secrets
-            .extend(pattern.captures_iter(text.as_bytes()).filter_map(|found| (shape.secret)(&found, text)));
+        let mut at = 0;
+        while let Some(found) = pattern.captures_at(text.as_bytes(), at) {
+            let (secret, whole) = ((shape.secret)(&found, text), found.get_match());
+            // A harmless value may hold another assignment, as in `token password=...`.
+            let inner = found.name("sign").filter(|_| secret.is_none() && whole.len() <= LONGEST_REREAD);
+            at = inner.unwrap_or(whole).end();
+            secrets.extend(secret);
+        }
     }
     secrets
 }
@@ -147,42 +156,40 @@ fn assigned(found: &Captures<'_>, text: &str) -> Option<Range<usize>> {
     if !names_a_secret(name) || is_placeholder(value) || sign == " " && !name.starts_with("--") {
         return None;
     }
-    let lower = name.to_ascii_lowercase();
-    let is_password = lower.contains("pass") || lower.ends_with("pwd");
-    let has_digit = value.bytes().any(|byte| byte.is_ascii_digit());
-    let is_literal = if quoted.is_some() {
-        let is_phrase = value.contains(' ') && !has_digit;
-        // A lexer's `token = "identifier"` is no secret, while any password is one.
-        let shortest = if is_password || has_digit {
-            4
-        } else if lower == "token" {
-            20
-        } else {
-            8
-        };
-        value.len() >= shortest
-            && !value.eq_ignore_ascii_case(name)
-            && (!is_phrase || lower.ends_with("phrase"))
-    } else {
-        // Code closes a keyword argument with a comma or a bracket; logs and .env files do not.
-        let closed = text[place.start + value.len()..].starts_with([',', ')', ';']);
-        let is_setting =
-            matches!(sign, "=" | " ") && !closed && !value.to_ascii_lowercase().ends_with(&lower);
-        let is_code = value.contains(['(', '[', '<', '{'])
-            || value.contains("::")
-            || value.starts_with(['=', '*', ':', '>']);
-        let is_name = value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_.?".contains(&byte));
-        let is_number = value.len() < 6 && value.bytes().all(|byte| byte.is_ascii_digit());
-        let is_plain = is_name || value.contains(['.', '_']) && sign.starts_with(' ') && !looks_random(value);
-        !is_code
-            && !is_number
-            && if is_plain {
-                is_setting && value.len() >= 6 && !value.contains('.')
-            } else {
-                value.len() >= 6
-            }
+    let place = place.start..place.start + value.len();
+    let name = name.to_ascii_lowercase();
+    let is_secret = match quoted {
+        Some(_) => is_secret_string(&name, value),
+        None => is_bare_literal(&name, sign, value, &text[place.end..]),
     };
-    is_literal.then_some(place.start..place.start + value.len())
+    is_secret.then_some(place)
+}
+
+fn is_secret_string(name: &str, value: &str) -> bool {
+    let has_digit = value.bytes().any(|byte| byte.is_ascii_digit());
+    // A lexer's `token = "identifier"` is no secret, while any password is one.
+    let shortest = match name {
+        _ if has_digit || name.contains("pass") || name.ends_with("pwd") => 4,
+        "token" => 20,
+        _ => 8,
+    };
+    let is_sentence = value.contains(' ') && !has_digit && !name.ends_with("phrase");
+    value.len() >= shortest && !value.eq_ignore_ascii_case(name) && !is_sentence
+}
+
+/// Whether an unquoted value is data, as in a log or a .env file, and not an expression or a type.
+fn is_bare_literal(name: &str, sign: &str, value: &str, after: &str) -> bool {
+    let is_code = value.contains(['(', '[', '<', '{'])
+        || value.contains("::")
+        || value.starts_with(['=', '*', ':', '>']);
+    let is_name = value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_.?".contains(&byte))
+        || value.to_ascii_lowercase().ends_with(name)
+        || sign.starts_with(' ') && value.contains(['.', '_']);
+    // Code spaces its signs, and closes a keyword argument with a comma or a bracket.
+    let is_setting = matches!(sign, "=" | " ") && !after.starts_with([',', ')', ';']);
+    value.len() >= 6
+        && !is_code
+        && (!is_name || is_setting && !value.contains('.') && !value.eq_ignore_ascii_case(name))
 }
 
 pub fn names_a_secret(name: &str) -> bool {
