@@ -111,7 +111,7 @@ impl<'a> Git<'a> {
     }
 
     /// Leaves the user's settings as they are, hooks included.
-    pub fn as_configured(mut self) -> Self {
+    pub fn with_users_settings(mut self) -> Self {
         self.settings.clear();
         self
     }

@@ -9,7 +9,7 @@ pub(crate) struct Config(Vec<(String, String)>);
 impl Repo {
     pub(crate) fn config(&self) -> Result<&Config> {
         once(&self.0.config, || {
-            let listing = self.git(["config", "--list", "-z"]).as_configured().run()?;
+            let listing = self.git(["config", "--list", "-z"]).with_users_settings().run()?;
             let pairs = nul_split(&listing).map(|item| {
                 let item = item.to_string_lossy();
                 let (name, value) = item.split_once('\n').unwrap_or((&item, "true"));

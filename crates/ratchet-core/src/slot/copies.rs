@@ -1,0 +1,80 @@
+//! The ignored files that `copy` brings from the checkout, such as `.env`.
+
+use std::fs;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use super::{Slot, leftovers};
+use crate::{Context, Error, Result, redact};
+
+/// A larger file is data rather than a secret, and is not looked for in changes and prompts.
+const LARGEST_SECRET: u64 = 64 << 10;
+
+impl Slot {
+    /// From the top of the working tree.
+    fn copies(&self) -> impl Iterator<Item = PathBuf> {
+        let from_top = |name| {
+            self.project.prefix().join(name).components().filter(|part| *part != Component::CurDir).collect()
+        };
+        self.project.settings.copy.iter().map(from_top)
+    }
+
+    pub(super) fn is_copied(&self, path: &Path) -> bool {
+        self.copies().any(|copy| path.starts_with(copy))
+    }
+
+    /// Files are copied afresh, since a job may have changed them. Folders can be large, and are copied once.
+    pub(super) fn bring_copies(&self) -> Result<()> {
+        for path in self.copies() {
+            let (from, to) = (self.repo.top().join(&path), self.top.join(&path));
+            let refusal = |why| {
+                Error::invalid(format!("`copy` names {}, which {why}", path.display()))
+                    .with_hint("correct `copy` in ratchet.toml")
+            };
+            if path.as_os_str().is_empty()
+                || !path.components().all(|part| matches!(part, Component::Normal(name) if name != ".git"))
+            {
+                return Err(refusal("is not a path inside the project"));
+            }
+            if !from.exists() {
+                return Err(refusal("does not exist"));
+            }
+            // A commit may hold a link where a folder was, and writing through it would leave the slot.
+            if to.ancestors().skip(1).take_while(|folder| *folder != self.top).any(Path::is_symlink) {
+                continue;
+            }
+            if from.is_dir() && to.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+                continue;
+            }
+            leftovers::remove(&to)?;
+            copy(&from, &to).context(|| format!("cannot copy {} into a slot", path.display()))?;
+        }
+        self.secrets().for_each(|(_, text)| redact::register_file(&text));
+        Ok(())
+    }
+
+    /// The small text files among the copies, with their content.
+    pub(super) fn secrets(&self) -> impl Iterator<Item = (PathBuf, String)> {
+        self.copies().filter_map(|path| {
+            let file = self.repo.top().join(&path);
+            file.metadata().ok().filter(|found| found.len() <= LARGEST_SECRET)?;
+            Some((path, fs::read_to_string(file).ok()?))
+        })
+    }
+}
+
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    if !from.is_dir() {
+        fs::create_dir_all(to.parent().unwrap_or(to))?;
+        return fs::copy(from, to).map(drop);
+    }
+    fs::create_dir_all(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let entry = entry?;
+        let target = to.join(entry.file_name());
+        match fs::read_link(entry.path()) {
+            Ok(link) => std::os::unix::fs::symlink(link, target),
+            Err(_) => copy(&entry.path(), &target),
+        }
+    })
+}

@@ -1,0 +1,160 @@
+//! Slots against real git and the real sandbox.
+
+use ratchet_testkit::TestEnv;
+
+use super::*;
+use crate::git::tests::{change, open, repository};
+
+struct Bench {
+    env: TestEnv,
+    repo: Repo,
+    base: Oid,
+    slot: Slot,
+}
+
+impl Bench {
+    fn over(env: TestEnv) -> Self {
+        let (project, repo) = open(&env);
+        let mut slot = Slot::acquire(&project, &repo, &Sandbox::probe(&project).unwrap()).unwrap();
+        let base = repo.head().unwrap();
+        slot.switch_to(&base).unwrap();
+        Self { env, repo, base, slot }
+    }
+
+    fn new(files: &[(&str, &str)]) -> Self {
+        Self::over(repository(files))
+    }
+
+    #[track_caller]
+    fn sh(&mut self, line: &str) -> String {
+        let finished =
+            self.slot.run(Job::shell(line, self.slot.dir()), Profile::Standard, &Cancel::default()).unwrap();
+        assert!(finished.success(), "{line}: {}", finished.output);
+        finished.output.trim().to_owned()
+    }
+
+    fn changed(&mut self) -> Result<Vec<String>, Refusal> {
+        let commit = self.slot.snapshot(&self.base, "Change").unwrap()?;
+        Ok(self
+            .repo
+            .changes(&self.base, &commit)
+            .unwrap()
+            .iter()
+            .map(|change| change.path.display().to_string())
+            .collect())
+    }
+}
+
+#[test]
+fn a_snapshot_has_the_files_whatever_the_agents_git_was_told() {
+    let mut bench = Bench::new(&[("a", "1"), ("file", "1"), ("folder/x", "1"), ("gone", "1")]);
+    bench.sh(
+        "echo 2 > a; git commit -qam Mine; git update-index --assume-unchanged a; rm gone file; rm -r folder
+        mkdir file; echo 1 > file/y; echo 1 > folder; echo 1 > 'é b'",
+    );
+    assert_eq!(bench.changed().unwrap(), ["a", "file/y", "file", "folder/x", "folder", "gone", "é b"]);
+}
+
+#[test]
+fn the_slots_git_has_the_history_and_no_remote() {
+    let mut bench = Bench::new(&[("a", "1")]);
+    assert_eq!(bench.sh("git remote; git status --porcelain; git log --format=%s"), "Start");
+}
+
+#[test]
+fn filters_and_hooks_that_an_agent_plants_never_run() {
+    let mut bench = Bench::new(&[("a", "1")]);
+    let sign = bench.env.scratch().join("ran");
+    bench.env.git(&["config", "core.hooksPath", ".husky"]);
+    bench.sh(&format!(
+        "git config filter.x.clean 'touch {0}'; echo '* filter=x' > .gitattributes; mkdir .husky
+        printf '#!/bin/sh\\ntouch {0}' > .husky/post-index-change; chmod +x .husky/*",
+        sign.display()
+    ));
+    bench.changed().unwrap();
+    bench.slot.switch_to(&bench.base).unwrap();
+    assert!(!sign.exists());
+}
+
+#[test]
+fn a_switch_removes_ignored_files_and_bytecode_but_keeps_caches() {
+    let mut bench = Bench::new(&[(".gitignore", "*.local\n"), ("Cargo.toml", ""), ("src/a", "1")]);
+    bench.sh("mkdir -p node_modules/x target src/target __pycache__; touch cheat.local node_modules/x/i target/o src/target/mod.rs __pycache__/a.pyc");
+    assert_eq!(bench.changed().unwrap(), ["src/target/mod.rs"]);
+    bench.slot.switch_to(&bench.base).unwrap();
+    assert_eq!(bench.sh("LC_ALL=C ls . src | xargs"), ".: Cargo.toml node_modules src target src: a");
+}
+
+#[test]
+fn quick_edits_of_one_size_are_all_seen() {
+    let mut bench = Bench::new(&[("m.py", "x = 0\n")]);
+    for value in 1..6 {
+        let commit = change(&bench.repo, &bench.base, &[("m.py", &format!("x = {value}\n"))]).commit;
+        bench.slot.switch_to(&commit).unwrap();
+        assert_eq!(bench.sh("python3 -c 'import m; print(m.x)'; echo 'x = 9' > m.py"), value.to_string());
+    }
+}
+
+#[test]
+fn a_nested_repository_is_refused() {
+    let mut bench = Bench::new(&[("a", "1")]);
+    bench.sh("git init -q inner; touch inner/file");
+    assert_eq!(bench.changed(), Err(Refusal::NestedRepository("inner/".into())));
+    bench.slot.switch_to(&bench.base).unwrap();
+    assert_eq!(bench.sh("ls"), "a");
+}
+
+#[test]
+fn copied_files_are_there_and_never_land() {
+    let env = repository(&[("ratchet.toml", "copy = ['.env']"), (".gitignore", ".env\n")]);
+    env.write(".env", "DATABASE_PASSWORD=correct-horse\n");
+    let mut bench = Bench::over(env);
+    bench.sh("grep -q horse .env; : > .gitignore");
+    assert_eq!(bench.changed().unwrap(), [".gitignore"]);
+    bench.sh("cp .env notes.txt");
+    assert_eq!(bench.changed(), Err(Refusal::HoldsCopy { path: "notes.txt".into(), copy: ".env".into() }));
+}
+
+#[test]
+fn a_planted_link_leads_no_write_out_of_the_slot() {
+    let mut bench = Bench::new(&[("folder/a", "1")]);
+    let outside = bench.env.scratch().join("outside");
+    bench.env.write(outside.join("a"), "precious");
+    bench.sh(&format!("rm -rf folder .git; ln -s {0} folder; ln -s {0} .git", outside.display()));
+    assert_eq!(bench.changed().unwrap(), ["folder/a", "folder"]);
+    bench.slot.switch_to(&bench.base).unwrap();
+    assert_eq!((bench.sh("cat folder/a"), fs::read_dir(&outside).unwrap().count()), ("1".to_owned(), 1));
+    assert_eq!(bench.env.read(outside.join("a")), "precious");
+}
+
+#[test]
+fn a_broken_slot_mends_itself() {
+    let mut bench = Bench::new(&[("a", "1")]);
+    bench.sh("rm a");
+    fs::write(bench.slot.home.join("index.lock"), "").unwrap();
+    bench.slot.switch_to(&bench.base).unwrap();
+    assert_eq!(bench.sh("cat a"), "1");
+}
+
+#[test]
+fn setup_runs_when_a_manifest_changes_and_teardown_pairs_with_it() {
+    let env = repository(&[("package.json", "{}")]);
+    let log = env.scratch().join("log/lines");
+    env.write(&log, "");
+    let settings = format!(
+        "teardown = 'echo down >> {}'\n[sandbox]\nwrite = [{:?}]",
+        log.display(),
+        log.parent().unwrap()
+    );
+    env.write("ratchet.toml", settings);
+    let setup = format!("touch made; echo up $RATCHET_SLOT >> {}", log.display());
+    let mut bench = Bench::over(env);
+    for files in [[("a", "1")], [("a", "2")], [("package.json", "{ }")]] {
+        bench.slot.switch_to(&change(&bench.repo, &bench.base, &files).commit).unwrap();
+        assert!(bench.slot.prepare(Some(&setup), &Cancel::default()).unwrap().is_none());
+    }
+    bench.sh("test -e made");
+    assert_eq!(bench.changed().unwrap(), ["package.json"]);
+    drop(bench.slot);
+    assert_eq!(bench.env.read(&log), "up 0\ndown\nup 0\ndown\n");
+}
