@@ -7,6 +7,8 @@ mod local;
 mod pace;
 mod request;
 mod resolve;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
