@@ -1,0 +1,141 @@
+//! Claude Code: `claude -p` with `stream-json` events.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Call;
+use super::transcript::{Fault, Transcript, Window, moment, number, text, tool_line};
+use crate::host::Host;
+use crate::process::Job;
+use crate::types::{Outage, OutageKind, Tokens};
+
+pub(super) fn has_key(host: &Host) -> bool {
+    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"]
+        .iter()
+        .any(|name| host.var(name).is_some())
+}
+
+pub(super) fn arguments(job: Job, call: &Call<'_>) -> Job {
+    // Without the last of these the system prompt names the folder, and no two slots share a cached prefix.
+    let job = job.args([
+        "-p",
+        "--output-format",
+        "stream-json",
+        "--verbose",
+        "--exclude-dynamic-system-prompt-sections",
+    ]);
+    let job = job
+        .env("DISABLE_AUTOUPDATER", "1")
+        .without_env("CLAUDE_CODE_RETRY_WATCHDOG")
+        .without_env("CLAUDE_CODE_TMPDIR");
+    if !call.tools {
+        return job.args(["--tools", "", "--strict-mcp-config", "--no-session-persistence"]);
+    }
+    job.args(["--permission-mode", "acceptEdits", "--permission-prompts", "none"])
+        .args(["--allowedTools", "Bash", "WebFetch", "WebSearch"])
+        // These would keep it alive for a later turn.
+        .args(["--disallowedTools", "ScheduleWakeup", "CronCreate"])
+        .args(call.resume.iter().flat_map(|session| ["--resume", &session.id]))
+        .args(
+            call.budget_usd
+                .iter()
+                .flat_map(|usd| ["--max-budget-usd".to_owned(), format!("{:.4}", usd.max(0.0001))]),
+        )
+}
+
+pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String> {
+    match (text(&event["type"]), text(&event["subtype"])) {
+        ("system", "init") => {
+            transcript.name_session(&event["session_id"]);
+            transcript.model = event["model"].as_str().map(str::to_owned);
+            transcript.begin_request();
+        }
+        ("system", "api_retry") => {
+            let status = event["error_status"].as_u64();
+            // A subscription's token gets one try at refreshing itself. After that it is three minutes in vain.
+            if status == Some(401) && number(&event["attempt"]) >= 2 {
+                transcript.give_up(Outage::new(OutageKind::Auth, "the API refused the key or login (401)"));
+            }
+            transcript.fail(status.or(Some(503)), text(&event["error"]));
+            return Some(format!("retrying after {}", event["error"]));
+        }
+        ("user", _) => transcript.begin_request(),
+        ("assistant", _) if event["error"].is_null() => return message(transcript, event),
+        ("rate_limit_event", _) => quota(transcript, &event["rate_limit_info"]),
+        ("result", _) => return result(transcript, event),
+        _ => {}
+    }
+    None
+}
+
+fn message(transcript: &mut Transcript, event: &Value) -> Option<String> {
+    let (message, usage) = (&event["message"], &event["message"]["usage"]);
+    if !transcript.is_hopeless {
+        transcript.fault = None;
+    }
+    // One message comes as an event for each of its blocks. These counts stand in until the result's.
+    if transcript.last_message != text(&message["id"]) {
+        text(&message["id"]).clone_into(&mut transcript.last_message);
+        let [input, cache_read, cache_write] =
+            ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
+                .map(|key| number(&usage[key]));
+        transcript.used += Tokens { input, cache_read, cache_write, output: 0 };
+        if event["parent_tool_use_id"].is_null() {
+            transcript.session.context = input + cache_read + cache_write;
+        }
+    }
+    if number(&usage["cache_creation"]["ephemeral_1h_input_tokens"]) > 0 {
+        transcript.session.cache_lifetime = Duration::from_hours(1);
+    }
+    let lines = message["content"].as_array()?.iter().filter_map(|block| match text(&block["type"]) {
+        "text" => transcript.say(text(&block["text"])),
+        "tool_use" => Some(tool_line(&block["name"], &block["input"])),
+        _ => None,
+    });
+    lines.reduce(|all, line| all + "\n" + &line)
+}
+
+fn quota(transcript: &mut Transcript, info: &Value) {
+    transcript.subscription = true;
+    transcript.in_overage = info["isUsingOverage"] == true;
+    transcript.lifts = moment(&info["resetsAt"]).filter(|_| info["status"] == "rejected");
+    let windows = info["unifiedWindows"].as_object().into_iter().flatten().filter_map(|(name, window)| {
+        Some(Window {
+            weekly: name == "seven_day",
+            used: window["utilization"].as_f64()?,
+            resets: moment(&window["resetsAt"])?,
+        })
+    });
+    transcript.windows = windows.collect();
+}
+
+/// `modelUsage` and the cost are the whole session's, subagents included.
+fn result(transcript: &mut Transcript, event: &Value) -> Option<String> {
+    transcript.has_result = true;
+    transcript.name_session(&event["session_id"]);
+    if let Some(models) = event["modelUsage"].as_object().filter(|models| !models.is_empty()) {
+        let sum = |key| models.values().map(|model| number(&model[key])).sum();
+        let [input, output, cache_read, cache_write] =
+            ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"].map(sum);
+        transcript.set_totals(Tokens { input, output, cache_read, cache_write });
+    }
+    if let Some(total) = event["total_cost_usd"].as_f64() {
+        let earlier = Some(transcript.earlier.1).filter(|earlier| *earlier <= total).unwrap_or(0.0);
+        (transcript.reported_usd, transcript.session.counted_usd) = (Some(total - earlier), total);
+    }
+    let said = event["result"].as_str().or(event["errors"][0].as_str()).unwrap_or(text(&event["subtype"]));
+    match text(&event["terminal_reason"]) {
+        _ if transcript.is_hopeless => {}
+        // An API failure has the subtype "success" too.
+        _ if event["is_error"] != true => {
+            transcript.fault = None;
+            transcript.say(text(&event["result"]));
+        }
+        // This is its answer to our own SIGINT.
+        "aborted_streaming" | "aborted_tools" => {}
+        "budget_exhausted" => transcript.fault = Some(Fault::Budget(said.to_owned())),
+        _ => return transcript.fail(event["api_error_status"].as_u64(), said),
+    }
+    None
+}

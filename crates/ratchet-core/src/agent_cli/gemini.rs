@@ -1,0 +1,67 @@
+//! Gemini CLI: `gemini -o stream-json`.
+
+use serde_json::Value;
+
+use super::Call;
+use super::transcript::{Transcript, number, text, tool_line};
+use crate::process::Job;
+use crate::types::Tokens;
+
+/// Its exit code when it has no way to log in.
+const NO_LOGIN: i32 = 41;
+
+pub(super) fn arguments(job: Job, call: &Call<'_>) -> Job {
+    // Its default mode has no tool that writes.
+    job.args(["--skip-trust", "-o", "stream-json"])
+        .args(call.tools.then_some(["--approval-mode", "yolo"]).into_iter().flatten())
+        .args(call.resume.iter().flat_map(|session| ["--resume", &session.id]))
+}
+
+/// It exits with an API failure's status, modulo 256.
+pub(super) fn status_of(exit_code: i32) -> Option<u64> {
+    let status = [401, 403, 429, 500, 502, 503, 504].into_iter().find(|status| status % 256 == exit_code);
+    status.or((exit_code == NO_LOGIN).then_some(401)).map(|status| status.unsigned_abs().into())
+}
+
+pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String> {
+    match text(&event["type"]) {
+        "init" => transcript.name_session(&event["session_id"]),
+        // A message comes in pieces, and is shown once something else follows it.
+        "message" if event["role"] == "assistant" => {
+            if transcript.last_message.len() < 1 << 20 {
+                transcript.last_message += text(&event["content"]);
+            }
+        }
+        "tool_use" => {
+            let said = finish_message(transcript).map(|said| said + "\n").unwrap_or_default();
+            return Some(said + &tool_line(&event["tool_name"], &event["parameters"]));
+        }
+        "tool_result" => transcript.begin_request(),
+        "error" => return Some(text(&event["message"]).to_owned()),
+        "result" => {
+            let stats = &event["stats"];
+            let [input, output, cache_read] =
+                ["input", "output_tokens", "cached"].map(|key| number(&stats[key]));
+            (transcript.has_result, transcript.used) =
+                (true, Tokens { input, output, cache_read, cache_write: 0 });
+            // It gives only totals, and the last request is at most twice the mean.
+            transcript.session.context = 2 * (input + cache_read) / (number(&stats["tool_calls"]) + 1);
+            let models = stats["models"].as_object().into_iter().flatten();
+            transcript.model =
+                models.max_by_key(|(_, used)| number(&used["total_tokens"])).map(|(name, _)| name.clone());
+            let said = finish_message(transcript);
+            return if event["status"] == "success" {
+                said
+            } else {
+                transcript.fail(None, text(&event["error"]["message"]))
+            };
+        }
+        _ => {}
+    }
+    None
+}
+
+fn finish_message(transcript: &mut Transcript) -> Option<String> {
+    let message = std::mem::take(&mut transcript.last_message);
+    if message.is_empty() { None } else { transcript.say(&message) }
+}

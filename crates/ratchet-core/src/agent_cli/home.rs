@@ -1,0 +1,119 @@
+//! Lets a CLI in the sandbox keep conversations and refresh its login, but change none of its settings.
+//!
+//! A setting that an agent wrote, such as a hook, would later run outside the sandbox. So a CLI that
+//! insists on writing beside its settings gets a private folder with links to the user's.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::Cli;
+use crate::host::Host;
+use crate::process::Job;
+use crate::{Context, Result};
+
+const CODEX_SETTINGS: [&str; 8] =
+    ["config.toml", "auth.json", "AGENTS.md", "AGENTS.override.md", "hooks.json", "rules", "prompts", ".env"];
+const GEMINI_SETTINGS: [&str; 10] = [
+    "settings.json",
+    "oauth_creds.json",
+    "google_accounts.json",
+    "gemini-credentials.json",
+    "GEMINI.md",
+    ".env",
+    "commands",
+    "extensions",
+    "skills",
+    "policies",
+];
+/// The files that a refreshed login is written to.
+const LOGINS: [&str; 4] = [".credentials.json", "auth.json", "oauth_creds.json", "gemini-credentials.json"];
+
+pub(super) struct Home {
+    cli: Cli,
+    /// The user's own folder for the CLI.
+    pub users: PathBuf,
+    /// One for each working folder, since that is where a conversation is resumed. None outside the sandbox.
+    pub private: Option<PathBuf>,
+}
+
+impl Home {
+    pub fn new(host: &Host, cli: Cli, folder: &Path, confined: bool) -> Result<Self> {
+        let key = xxhash_rust::xxh3::xxh3_64(folder.as_os_str().as_encoded_bytes());
+        let private = host.cache_dir()?.join(format!("homes/{cli}-{key:016x}"));
+        Ok(Self { cli, users: users_folder(host, cli)?, private: confined.then_some(private) })
+    }
+
+    pub fn furnish(&self, job: Job) -> io::Result<Job> {
+        let Some(private) = &self.private else { return Ok(job) };
+        let logins = LOGINS.iter().map(|name| self.users.join(name)).filter(|file| file.is_file());
+        let job = logins.fold(job, Job::writable);
+        if self.cli == Cli::Claude {
+            return make(&self.users.join("projects")).map(|projects| job.writable(projects));
+        }
+        fs::File::open(make(private)?)?.set_modified(std::time::SystemTime::now())?;
+        let job = job.writable(private);
+        Ok(match self.cli {
+            Cli::Codex => job.env("CODEX_HOME", self.link(private, &CODEX_SETTINGS)?),
+            Cli::Gemini => self
+                .link(&private.join(".gemini"), &GEMINI_SETTINGS)
+                .map(|_| job.env("GEMINI_CLI_HOME", private))?,
+            _ => {
+                self.link(&private.join("opencode"), &["auth.json"])?;
+                job.env("XDG_DATA_HOME", private)
+                    .env("XDG_STATE_HOME", private.join("state"))
+                    .env("XDG_CACHE_HOME", private.join("cache"))
+            }
+        })
+    }
+
+    /// The links are made anew for each run, so that nothing which an agent put in their place lasts.
+    fn link<'a>(&self, folder: &'a Path, names: &[&str]) -> io::Result<&'a Path> {
+        if folder.is_symlink() {
+            fs::remove_file(folder)?;
+        }
+        make(folder)?;
+        for (link, original) in names.iter().map(|name| (folder.join(name), self.users.join(name))) {
+            if fs::read_link(&link).is_ok_and(|target| target == original) {
+                continue;
+            }
+            let _ = fs::remove_file(&link).or_else(|_| fs::remove_dir_all(&link));
+            match original.exists().then(|| symlink(original, link)) {
+                // Questions to one CLI share a folder, and may be setting it up at once.
+                Some(Err(cause)) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
+                _ => {}
+            }
+        }
+        Ok(folder)
+    }
+}
+
+pub(super) fn users_folder(host: &Host, cli: Cli) -> Result<PathBuf> {
+    let (variable, otherwise, inside) = match cli {
+        Cli::Claude => ("CLAUDE_CONFIG_DIR", ".claude", ""),
+        Cli::Codex => ("CODEX_HOME", ".codex", ""),
+        Cli::Gemini => ("GEMINI_CLI_HOME", "", ".gemini"),
+        Cli::OpenCode => ("XDG_DATA_HOME", ".local/share", "opencode"),
+    };
+    Ok(host
+        .var(variable)
+        .map_or_else(|| host.home().map(|home| home.join(otherwise)), |set| Ok(set.into()))?
+        .join(inside))
+}
+
+fn make(folder: &Path) -> io::Result<&Path> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map(|()| folder)
+}
+
+pub(super) fn prune(host: &Host, before: Timestamp) -> Result<()> {
+    let homes = fs::read_dir(host.cache_dir()?.join("homes")).into_iter().flatten().flatten();
+    let mut old = homes.filter(|home| {
+        home.metadata().and_then(|folder| folder.modified()).is_ok_and(|used| used < before.into())
+    });
+    old.try_for_each(|home| {
+        fs::remove_dir_all(home.path()).context(|| format!("cannot remove {}", home.path().display()))
+    })
+}

@@ -1,0 +1,110 @@
+//! Reading events and errors, without running a CLI.
+
+use jiff::tz::TimeZone;
+use serde_json::json;
+
+use super::*;
+use crate::host::Host;
+
+fn transcript(resumed: Option<&Session>) -> Transcript {
+    Transcript::new(resumed, &Host::new("/", []))
+}
+
+fn kind(transcript: &Transcript) -> String {
+    match &transcript.fault {
+        None => "none".to_owned(),
+        Some(Fault::Outage(outage)) => outage.kind.to_string(),
+        Some(Fault::Overflow(_)) => "overflow".to_owned(),
+        Some(Fault::Budget(_)) => "budget".to_owned(),
+        Some(Fault::Other(_)) => "other".to_owned(),
+    }
+}
+
+#[test]
+fn stated_resets_are_read_in_their_own_zone() {
+    let now: Timestamp = "2027-01-02T14:00:00Z".parse().unwrap();
+    for (message, expected) in [
+        ("You've hit your limit · resets 2am (Europe/Berlin)", "2027-01-03T01:00:00Z"),
+        ("session limit · resets 12:50am (America/Los_Angeles)", "2027-01-03T08:50:00Z"),
+        ("weekly limit · resets Jan 5, 7pm (UTC)", "2027-01-05T19:00:00Z"),
+        ("weekly limit · resets Jan 6 at 3pm", "2027-01-06T15:00:00Z"),
+        ("You’ve hit your usage limit. Or try again at 4:02 PM.", "2027-01-02T16:02:00Z"),
+        ("or try again at Jan 7th, 2027 9:05 AM.", "2027-01-07T09:05:00Z"),
+        ("resets 1:59pm (UTC)", "2027-01-02T13:59:00Z"),
+        ("Claude AI usage limit reached|1798905744", "2027-01-02T16:02:24Z"),
+        ("Your quota will reset after 1h2m5s.", "2027-01-02T15:02:05Z"),
+    ] {
+        assert_eq!(wording::stated_reset(message, now, &TimeZone::UTC), expected.parse().ok(), "{message}");
+    }
+    assert_eq!(wording::stated_reset("You've hit your org's monthly usage limit", now, &TimeZone::UTC), None);
+}
+
+#[test]
+fn an_agents_prose_is_never_an_outage() {
+    let prose = "Fixed the 429 handling: you've hit your usage limit is now a rate limit error.";
+    for (cli, event) in [
+        (Cli::Claude, json!({"type": "result", "subtype": "success", "is_error": false, "result": prose})),
+        (Cli::Codex, json!({"type": "item.completed", "item": {"type": "agent_message", "text": prose}})),
+        (Cli::OpenCode, json!({"type": "text", "part": {"text": prose}})),
+    ] {
+        let mut transcript = transcript(None);
+        cli.read(&mut transcript, &event);
+        assert_eq!((kind(&transcript), &*transcript.words), ("none".to_owned(), prose));
+    }
+}
+
+#[test]
+fn a_resumed_run_is_charged_only_for_its_own_part() {
+    let result = |tokens: u64, usd: f64| json!({"type": "result", "session_id": "s", "total_cost_usd": usd, "modelUsage": {"m": {"inputTokens": tokens}}});
+    let mut first = transcript(None);
+    Cli::Claude.read(&mut first, &result(100, 0.5));
+    let mut second = transcript(first.session().as_ref());
+    Cli::Claude.read(&mut second, &result(130, 0.75));
+    assert_eq!((second.tokens().input, second.cost_usd()), (30, Some(0.25)));
+}
+
+mod real {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs recorded output in $RATCHET_SAMPLES"]
+    fn every_recorded_run_is_classified_rightly() {
+        let folder = Path::new(&std::env::var("RATCHET_SAMPLES").unwrap()).join("agent-output");
+        let index: Value =
+            serde_json::from_slice(&std::fs::read(folder.join("index.json")).unwrap()).unwrap();
+        let runs: Vec<_> =
+            index.as_object().unwrap().iter().filter(|(_, run)| run["exit"].is_i64()).collect();
+        assert!(runs.len() >= 38);
+        for (file, run) in runs {
+            let (program, case) = file.trim_end_matches(".jsonl").split_once('_').unwrap();
+            let cli: Cli = program.trim_end_matches(['1', '2']).parse().unwrap();
+            let mut transcript = transcript(None);
+            for line in std::fs::read_to_string(folder.join(file)).unwrap().lines() {
+                cli.read(&mut transcript, &serde_json::from_str(line).unwrap());
+            }
+            let ending = Ending::Exited(run["exit"].as_i64().unwrap() as i32);
+            transcript.conclude(
+                cli,
+                &Finished { ending, output: String::new(), stderr: String::new(), duration: Duration::ZERO },
+            );
+            let expected = match case {
+                "401" => "auth",
+                "429" => "rate_limit",
+                "500" | "503" | "529" => "unavailable",
+                "usage_limit" | "overflow" | "budget" => case,
+                "max_turns" => "other",
+                _ => "none",
+            };
+            assert_eq!(kind(&transcript), expected, "{file}");
+            if case == "success" {
+                let tokens = transcript.tokens();
+                assert_eq!(
+                    (tokens.input + tokens.cache_write, tokens.cache_read, tokens.output),
+                    (800, 4000, 100),
+                    "{file}"
+                );
+                assert_eq!(transcript.words, "done", "{file}");
+            }
+        }
+    }
+}
