@@ -1,5 +1,6 @@
 //! Changes a slot: an agent CLI, any command, or a model whose edits are applied.
 
+mod builtin;
 mod cli;
 mod command;
 mod output;
@@ -26,7 +27,8 @@ pub struct Agent {
 
 #[derive(Clone)]
 enum Kind {
-    Cli(Program),
+    Cli(Box<Program>),
+    Builtin(Model),
     Command(String),
 }
 
@@ -38,6 +40,9 @@ pub struct Request<'a> {
     pub standing: &'a str,
     /// The task, and what became of the last attempt.
     pub prompt: &'a str,
+    /// The task's own words and the last check's output alone, for a model that a whole prompt would confuse.
+    pub task: &'a str,
+    pub failure: Option<&'a str>,
     pub resume: Option<&'a Session>,
     pub timeout: Duration,
     /// How long a CLI may print nothing. A command may be as quiet as it likes.
@@ -94,14 +99,11 @@ impl Agent {
     /// A name under `[models]`, a CLI's name, or `local`.
     pub fn resolve(project: &Project, name: &str) -> Result<Self> {
         let kind = match (project.settings.models.get(name), name.parse()) {
-            (None, Ok(cli)) => Kind::Cli(Program::find(project, cli, None, None)?),
+            (None, Ok(cli)) => Kind::Cli(Program::find(project, cli, None, None)?.into()),
             (Some(entry), _) if let Some(cli) = entry.provider.cli() => {
-                Kind::Cli(Program::find(project, cli.parse()?, entry.model.as_deref(), entry.price)?)
+                Kind::Cli(Program::find(project, cli.parse()?, entry.model.as_deref(), entry.price)?.into())
             }
-            _ => {
-                return Model::resolve(project, name)
-                    .and(Err(Error::invalid(format!("`{name}` is no agent CLI"))));
-            }
+            _ => Kind::Builtin(Model::resolve(project, name)?),
         };
         Ok(Self { project: project.clone(), name: name.to_owned(), kind })
     }
@@ -122,6 +124,7 @@ impl Agent {
     pub fn probe(&self, folder: &Path, cancel: &Cancel) -> Result<()> {
         match &self.kind {
             Kind::Cli(program) => program.probe(&Sandbox::probe(&self.project)?, folder, cancel),
+            Kind::Builtin(_) => Ok(()),
             Kind::Command(line) => command::probe(&self.project, line, folder),
         }
     }
@@ -132,6 +135,21 @@ impl Agent {
         match &self.kind {
             Kind::Cli(program) => cli::run(&self.project, program, request, meter, cancel),
             Kind::Command(line) => command::run(&self.project, line, request, meter, cancel),
+            Kind::Builtin(model) => {
+                let Request { standing, task, prompt, failure, .. } = *request;
+                let work =
+                    builtin::Assignment { folder: &request.place.dir, standing, task, prompt, failure };
+                let outcome = builtin::run(&self.project, model, &work, meter, cancel)?;
+                output::OutputFile::open(request.output).add(&outcome.words);
+                Ok(Report {
+                    mishap: outcome
+                        .problem
+                        .map(|problem| Mishap::Failed(format!("gave no usable edit: {problem}"))),
+                    words: outcome.words,
+                    session: None,
+                    charge: Charge { tokens: outcome.tokens, usd: outcome.cost, notional: false },
+                })
+            }
         }
     }
 }

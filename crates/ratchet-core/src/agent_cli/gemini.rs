@@ -27,10 +27,8 @@ pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String>
     match text(&event["type"]) {
         "init" => transcript.name_session(&event["session_id"]),
         // A message comes in pieces, and is shown once something else follows it.
-        "message" if event["role"] == "assistant" => {
-            if transcript.last_message.len() < 1 << 20 {
-                transcript.last_message += text(&event["content"]);
-            }
+        "message" if event["role"] == "assistant" && transcript.last_message.len() < 1 << 20 => {
+            transcript.last_message += text(&event["content"]);
         }
         "tool_use" => {
             let said = finish_message(transcript).map(|said| said + "\n").unwrap_or_default();

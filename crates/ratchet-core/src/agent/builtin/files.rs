@@ -24,7 +24,10 @@ impl<'a> Files<'a> {
         let mut files = Self { folder: work.folder, paths: list(work.folder, copied) };
         let wanted: BTreeSet<_> = words(work.task).filter(|word| word.len() > 2).collect();
         let mut searched = 0;
-        let mut scored: Vec<_> = std::mem::take(&mut files.paths).into_iter().map(|path| (name_score(work, &wanted, &path), path)).collect();
+        let mut scored: Vec<_> = std::mem::take(&mut files.paths)
+            .into_iter()
+            .map(|path| (name_score(work, &wanted, &path), path))
+            .collect();
         scored.sort_by_key(|(score, path)| (usize::MAX - score, path.components().count()));
         for (score, path) in &mut scored {
             if searched < MOST_SEARCHED
@@ -50,8 +53,11 @@ impl<'a> Files<'a> {
 
 fn list(folder: &Path, copied: &[String]) -> Vec<PathBuf> {
     let patterns = copied.iter().map(|name| name.trim_start_matches("./").trim_end_matches('/'));
-    let globs = GlobSet::new(patterns.clone().filter_map(|pattern| Glob::new(pattern).ok())).unwrap_or_default();
-    let is_copied = |path: &Path| path.ancestors().any(|part| globs.is_match(part) || patterns.clone().any(|name| part == name));
+    let globs =
+        GlobSet::new(patterns.clone().filter_map(|pattern| Glob::new(pattern).ok())).unwrap_or_default();
+    let is_copied = |path: &Path| {
+        path.ancestors().any(|part| globs.is_match(part) || patterns.clone().any(|name| part == name))
+    };
     let mut walk = ignore::WalkBuilder::new(folder);
     walk.hidden(false).filter_entry(|entry| entry.file_name() != ".git").sort_by_file_name(Ord::cmp);
     let found = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));

@@ -40,7 +40,13 @@ pub struct Outcome {
     pub cost: Option<f64>,
 }
 
-pub fn run(project: &Project, model: &Model, work: &Assignment<'_>, meter: &Meter, cancel: &Cancel) -> Result<Outcome> {
+pub fn run(
+    project: &Project,
+    model: &Model,
+    work: &Assignment<'_>,
+    meter: &Meter,
+    cancel: &Cancel,
+) -> Result<Outcome> {
     let files = Files::rank(work, &project.settings.copy);
     let (mut room, mut asked_for, mut later_turns) = (prompt::ROOM, Vec::new(), Vec::new());
     let mut outcome = Outcome::default();
@@ -60,7 +66,8 @@ pub fn run(project: &Project, model: &Model, work: &Assignment<'_>, meter: &Mete
         outcome.tokens += reply.tokens;
         outcome.cost = reply.cost.map(|cost| cost + outcome.cost.unwrap_or_default());
         outcome.words = text::clip(&reply.text, LONGEST_WORDS).into();
-        let wanted: Vec<PathBuf> = reply.text.lines().filter_map(|line| Some(line.strip_prefix("READ:")?.trim().into())).collect();
+        let wanted: Vec<PathBuf> =
+            reply.text.lines().filter_map(|line| Some(line.strip_prefix("READ:")?.trim().into())).collect();
         let problem = match edit::parse(&reply.text) {
             _ if reply.cut_short => "the reply was too long and was cut off; make smaller edits".to_owned(),
             Err(_) if !wanted.is_empty() => {
@@ -70,13 +77,18 @@ pub fn run(project: &Project, model: &Model, work: &Assignment<'_>, meter: &Mete
             // Words alone are a question, or say that nothing needs to change. The gate judges which.
             Err(_) if !prompt::tries_to_edit(&reply.text) => return Ok(Outcome { problem: None, ..outcome }),
             parsed => match parsed.and_then(|proposal| edit::apply(work.folder, &proposal, &shown)) {
-                Ok(changed) if changed.is_empty() && model.is_embedded() => "the model changed nothing".to_owned(),
+                Ok(changed) if changed.is_empty() && model.is_embedded() => {
+                    "the model changed nothing".to_owned()
+                }
                 Ok(_) => return Ok(Outcome { problem: None, ..outcome }),
                 Err(error) if *error.kind() == ErrorKind::Invalid => error.to_string(),
                 Err(error) => return Err(error),
             },
         };
-        later_turns = vec![Turn::assistant(&outcome.words), Turn::user(format!("No file was changed: {problem}. Give all of the edits."))];
+        later_turns = vec![
+            Turn::assistant(&outcome.words),
+            Turn::user(format!("No file was changed: {problem}. Give all of the edits.")),
+        ];
         outcome.problem = Some(problem);
     }
     Ok(outcome)

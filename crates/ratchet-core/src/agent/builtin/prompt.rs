@@ -39,7 +39,13 @@ pub fn tries_to_edit(reply: &str) -> bool {
 }
 
 /// The question for a capable model, and the files that it shows.
-pub fn full(work: &Assignment<'_>, files: &Files<'_>, asked_for: &[PathBuf], room: usize, later: &[Turn]) -> (Request, Vec<PathBuf>) {
+pub fn full(
+    work: &Assignment<'_>,
+    files: &Files<'_>,
+    asked_for: &[PathBuf],
+    room: usize,
+    later: &[Turn],
+) -> (Request, Vec<PathBuf>) {
     let (mut question, mut shown, mut others) = (String::new(), Vec::new(), String::new());
     let asked = asked_for.iter().take(MOST_SHOWN).filter(|path| files.paths.contains(path));
     for (rank, path) in asked.chain(&files.paths).enumerate() {
@@ -50,7 +56,11 @@ pub fn full(work: &Assignment<'_>, files: &Files<'_>, asked_for: &[PathBuf], roo
         // The file that matters most is shown even if only part of it fits.
         match content.filter(|content| rank == 0 || question.len() + content.len() <= room) {
             Some(content) => {
-                let _ = writeln!(question, "<file path={path:?}>\n{}\n</file>\n", text::clip(content.trim_end(), room));
+                let _ = writeln!(
+                    question,
+                    "<file path={path:?}>\n{}\n</file>\n",
+                    text::clip(content.trim_end(), room)
+                );
                 shown.push(path.clone());
             }
             None if others.len() < room / 10 => drop(writeln!(others, "{}", path.display())),
@@ -60,15 +70,19 @@ pub fn full(work: &Assignment<'_>, files: &Files<'_>, asked_for: &[PathBuf], roo
     if !others.is_empty() {
         let _ = writeln!(question, "Other files:\n{others}");
     }
-    let mut request = Request::new(format!("{}\n\n{FORMAT}", work.standing).trim_start(), question + work.prompt);
+    let mut request =
+        Request::new(format!("{}\n\n{FORMAT}", work.standing).trim_start(), question + work.prompt);
     request.turns.extend_from_slice(later);
     (Request { max_tokens: REPLY_TOKENS, ..request }, shown)
 }
 
 /// The question for the embedded model, which does best when it is asked for one whole function.
 pub fn small(work: &Assignment<'_>, files: &Files<'_>, again: bool) -> (Request, Vec<PathBuf>) {
-    let is_test = |path: &Path| path.to_string_lossy().split(['/', '_', '.']).any(|part| matches!(part, "test" | "tests"));
-    let named = paths_in(work.task).map(|name| files.paths.iter().find(|path| path.ends_with(name)).map_or(name.into(), Clone::clone));
+    let is_test = |path: &Path| {
+        path.to_string_lossy().split(['/', '_', '.']).any(|part| matches!(part, "test" | "tests"))
+    };
+    let named = paths_in(work.task)
+        .map(|name| files.paths.iter().find(|path| path.ends_with(name)).map_or(name.into(), Clone::clone));
     let candidates = named.chain(files.paths.iter().cloned()).filter(|path| !is_test(path));
     let target = candidates.filter_map(|path| Some((Language::of_path(&path)?, path))).next();
     let label = target.as_ref().map_or("", |(language, _)| language.label());
@@ -80,7 +94,9 @@ pub fn small(work: &Assignment<'_>, files: &Files<'_>, again: bool) -> (Request,
         && let Some(function) = functions(*language, &source)
             .into_iter()
             .filter(|function| words(work.task).any(|word| word == function.name))
-            .min_by_key(|function| (!is_written_as_code(work.task, &function.name), work.task.find(&function.name)))
+            .min_by_key(|function| {
+                (!is_written_as_code(work.task, &function.name), work.task.find(&function.name))
+            })
     {
         let code = &source[function.place];
         let _ = writeln!(question, "```{label}\n{}\n```\n", text::clip(code, SMALL_ROOM));
