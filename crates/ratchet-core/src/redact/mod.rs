@@ -11,6 +11,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 pub use known::{register, register_environment, register_file};
+pub use shapes::holds_key;
 
 /// What stands where a secret was.
 pub const MARK: &str = "[REDACTED]";

@@ -121,13 +121,25 @@ static CUES: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
     (AhoCorasick::builder().ascii_case_insensitive(true).build(cues).expect("a short list"), shapes)
 });
 
+/// The first shapes are those of keys, which nothing else resembles.
+const KEY_SHAPES: usize = 2;
+
+/// Whether `text` holds a provider's key, a JWT or a private key.
+pub fn holds_key(text: &str) -> bool {
+    !find_first(KEY_SHAPES, text).is_empty()
+}
+
 pub fn find(text: &str) -> Vec<Range<usize>> {
+    find_first(SHAPES.len(), text)
+}
+
+fn find_first(shapes: usize, text: &str) -> Vec<Range<usize>> {
     static PATTERNS: [OnceLock<Regex>; SHAPES.len()] = [const { OnceLock::new() }; SHAPES.len()];
     let (cues, shape_of) = &*CUES;
     let mut cued = [false; SHAPES.len()];
     cues.find_overlapping_iter(text).for_each(|cue| cued[shape_of[cue.pattern()]] = true);
     let mut secrets = Vec::new();
-    for ((shape, pattern), _) in SHAPES.iter().zip(&PATTERNS).zip(cued).filter(|(_, cued)| *cued) {
+    for ((shape, pattern), _) in SHAPES.iter().zip(&PATTERNS).zip(cued).take(shapes).filter(|(_, cued)| *cued) {
         let pattern = pattern.get_or_init(|| Regex::new(shape.pattern).expect("a valid pattern"));
         let mut at = 0;
         while let Some(found) = pattern.captures_at(text.as_bytes(), at) {

@@ -1,1 +1,7 @@
-//! What `init` and `doctor` find out about a project and its machine.
+//! Gets a project ready, and says what stands in the way.
+
+mod first_commit;
+mod init;
+mod template;
+
+pub use init::{Choices, Initialised, init};
