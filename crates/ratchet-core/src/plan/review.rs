@@ -1,0 +1,124 @@
+//! Compares a finished backlog's work with the requirements document.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::author::Author;
+use super::validate::{task_list, validate};
+use super::{PlannedTask, REMEMBERED, Remembered, prompts, read_document, tasks_of};
+use crate::backlog::{Backlog, LARGEST_FILE};
+use crate::budget::Meter;
+use crate::git::Repo;
+use crate::host::Cancel;
+use crate::store::{Event, Notice};
+use crate::types::{LoopKind, Oid};
+use crate::{Context, Error, Project, Result, text};
+
+const REVIEWED: &str = "plan.reviewed";
+const DRAFT_FILE: &str = "MISSING.md";
+
+/// What the document asks for and the project lacks. The tasks are proposed, and in no backlog yet.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Remaining {
+    pub document: PathBuf,
+    pub proposed: Vec<PlannedTask>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Reviewed {
+    /// The commit, and a hash of the document.
+    of: (Oid, u64),
+    markdown: String,
+    remaining: Remaining,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum PlanEvent<'a> {
+    RequirementsReviewed(&'a Remaining),
+}
+
+impl fmt::Display for Remaining {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a review against {} ", self.document.display())?;
+        if self.proposed.is_empty() {
+            return f.write_str("found nothing missing");
+        }
+        let titles: Vec<_> = self.proposed.iter().map(|task| text::one_line(&task.title, 80)).collect();
+        write!(f, "proposes {}, which `ratchet plan --accept` adds: {}", text::count(titles.len(), "task"), titles.join("; "))
+    }
+}
+
+impl fmt::Display for PlanEvent<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::RequirementsReviewed(remaining) = self;
+        remaining.fmt(f)
+    }
+}
+
+impl Event for PlanEvent<'_> {
+    fn source(&self) -> LoopKind {
+        LoopKind::Work
+    }
+
+    fn notice(&self) -> Option<Notice> {
+        let Self::RequirementsReviewed(remaining) = self;
+        (!remaining.proposed.is_empty()).then_some(Notice::Waiting)
+    }
+}
+
+/// Has the agent, afresh, list what is still missing, and journals that. None if there is no document:
+/// `work.requirements`, or the last one planned. One commit is reviewed once against one text.
+pub fn review_remaining(project: &Project, meter: &Meter, cancel: &Cancel) -> Result<Option<Remaining>> {
+    let planned = project.store.state::<Remembered>(REMEMBERED)?.map(|plan| plan.document);
+    let Some(document) = project.settings.work.requirements.clone().or(planned) else { return Ok(None) };
+    let requirements = read_document(&project.root.join(&document))?;
+    let of = (super::author::tip(project, &Repo::open(project)?)?, xxh3_64(requirements.as_bytes()));
+    if let Some(earlier) = project.store.state::<Reviewed>(REVIEWED)?.filter(|earlier| earlier.of == of) {
+        return Ok(Some(earlier.remaining));
+    }
+    let name = Path::new(DRAFT_FILE);
+    let taken = Backlog::load(project)?;
+    let judge = |draft: &str| {
+        let says_complete = draft.lines().any(|line| line.trim_matches([' ', '*', '`', '.']) == prompts::NOTHING_MISSING);
+        let tasks = match task_list(draft) {
+            None if says_complete => return Ok((String::new(), Vec::new())),
+            tasks => tasks.unwrap_or_default(),
+        };
+        let proposed = tasks_of(&validate(project, name, &tasks, cancel)?);
+        match proposed.iter().find(|task| taken.position(task.id.as_str()).is_ok()) {
+            Some(task) => Err(Error::invalid(format!("the id `{}` is in use already", task.id))),
+            None => Ok((tasks, proposed)),
+        }
+    };
+    let (markdown, proposed) = Author::new(project, cancel)?
+        .draft(&prompts::review(name, &requirements), name, meter, judge, |_| ())
+        .context(|| format!("cannot review the work against {}", document.display()))?;
+    let reviewed = Reviewed { of, markdown, remaining: Remaining { document, proposed } };
+    project.store.write(|tx| {
+        tx.set_state(REVIEWED, &reviewed)?;
+        tx.emit(&PlanEvent::RequirementsReviewed(&reviewed.remaining))
+    })?;
+    Ok(Some(reviewed.remaining))
+}
+
+/// Appends the last review's tasks to the planned backlog, or to TODO.md. Returns the file and the tasks.
+pub fn accept_proposed(project: &Project) -> Result<(PathBuf, Vec<PlannedTask>)> {
+    let backlog = Backlog::load(project)?;
+    let is_new = |task: &PlannedTask| backlog.position(task.id.as_str()).is_err();
+    let reviewed = project.store.state::<Reviewed>(REVIEWED)?;
+    let Some(Reviewed { markdown, remaining, .. }) = reviewed.filter(|last| last.remaining.proposed.iter().any(is_new)) else {
+        return Err(Error::not_found("no task is proposed").with_hint("`ratchet work` looks for missing work once every task is ticked"));
+    };
+    let file = project.store.state::<Remembered>(REMEMBERED)?.map_or("TODO.md".into(), |plan| plan.backlog);
+    let path = project.root.join(&file);
+    let mut bytes = if path.exists() { text::read_bytes(&path, LARGEST_FILE)? } else { Vec::new() };
+    let ending = if bytes.contains(&b'\r') { "\r\n" } else { "\n" };
+    bytes.extend(format!("\n\n## Still missing\n\n{markdown}")[usize::from(bytes.ends_with(b"\n"))..].replace('\n', ending).bytes());
+    Backlog::parse(&file, &bytes)?;
+    text::write_atomically(&path, &bytes)?;
+    Ok((file, remaining.proposed))
+}
