@@ -7,6 +7,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use crate::budget::Charge;
 use crate::host::Clock;
 use crate::redact::redact;
 use crate::types::{Outage, OutageKind};
@@ -34,6 +35,8 @@ pub enum Failure {
     Lost(String),
     /// Asking again would change nothing.
     Final(Error),
+    /// As final, and this much was spent on the way.
+    Charged(Error, Charge),
 }
 
 impl From<Error> for Failure {
@@ -46,7 +49,7 @@ impl Failure {
     pub fn may_be_billed(&self) -> bool {
         match self {
             Self::Refused(_) => false,
-            Self::Lost(_) => true,
+            Self::Lost(_) | Self::Charged(..) => true,
             Self::Final(error) => *error.kind() == ErrorKind::Interrupted,
         }
     }

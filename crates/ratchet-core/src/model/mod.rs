@@ -1,8 +1,10 @@
 //! Turns in, text out: a provider's API, an agent CLI or the embedded model, behind one interface.
 
 mod cli;
+mod download;
 mod failure;
 mod http;
+#[cfg_attr(not(feature = "local"), path = "no_local.rs")]
 mod local;
 mod pace;
 mod request;
@@ -13,9 +15,11 @@ mod tests;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use download::{Download, on_download};
 use failure::Failure;
 pub use failure::is_overflow;
-pub use local::{Download, on_download, report_download};
+#[cfg(feature = "local")]
+pub use local::{watch_download, weights};
 use pace::Pace;
 pub use request::{Reply, Request, Role, Turn, estimate_tokens};
 
@@ -81,6 +85,11 @@ impl Model {
         matches!(self.0.backend, Backend::Local(_))
     }
 
+    /// Whether the first question must fetch weights.
+    pub fn needs_download(&self) -> bool {
+        matches!(&self.0.backend, Backend::Local(embedded) if embedded.needs_download())
+    }
+
     /// How many calls may run at once. More callers than this queue.
     pub fn concurrency(&self) -> usize {
         self.0.pace.concurrency()
@@ -121,8 +130,9 @@ impl Model {
                 }
                 // Each of these may have been billed, and may have taken the whole time-out.
                 Err(Failure::Lost(why)) => (Outage::new(OutageKind::Unavailable, why), failures == 0),
-                Err(Failure::Final(error)) if error.outage().is_some() => return Err(error),
-                Err(Failure::Final(error)) => return Err(error).context(|| format!("model `{name}`")),
+                Err(Failure::Final(error) | Failure::Charged(error, _)) => {
+                    return Err(error).context(|| format!("model `{name}`"));
+                }
             };
             let stated = outage.until.map(|until| clock.until(until));
             let wait = stated.unwrap_or_else(|| backoff(failures));
@@ -146,7 +156,13 @@ impl Model {
         let _turn = pace.take_turn(clock, cancel)?;
         let most =
             Tokens { input: request.estimate(), output: request.max_tokens.into(), ..Tokens::default() };
-        let reservation = meter.reserve(&Charge::at(*price, most), cancel)?;
+        let reservation = match (backend, price) {
+            (Backend::Cli(_), None) => {
+                meter.check()?;
+                meter.reserve_up_to(&Charge::at(Some(cli::LIKELY_PRICE), most), cancel)?
+            }
+            _ => meter.reserve(&Charge::at(*price, most), cancel)?,
+        };
         let started = Instant::now();
         let answer = match backend {
             Backend::Http(api) => api.ask(request, *price, clock, cancel),
@@ -158,6 +174,10 @@ impl Model {
             Ok(Answer { text, charge, cut_short }) => {
                 reservation.settle(&charge)?;
                 Ok(Reply { text, tokens: charge.tokens, cost: charge.usd, latency, cut_short })
+            }
+            Err(Failure::Charged(error, charge)) => {
+                reservation.settle(&charge)?;
+                Err(error.into())
             }
             Err(failure) if failure.may_be_billed() => Err(failure),
             Err(failure) => {

@@ -15,7 +15,7 @@ use crate::{ErrorKind, Project, Result, edit, text};
 
 /// Questions in one run. The later ones mend an unusable edit, bring more files or fit a small context.
 const ROUNDS: usize = 4;
-const LONGEST_WORDS: usize = 4000;
+const LONGEST_WORDS: usize = 32_000;
 
 pub struct Assignment<'a> {
     /// The project's root inside a slot.
