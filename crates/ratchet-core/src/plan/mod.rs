@@ -47,16 +47,28 @@ pub struct Plan {
 
 /// Has the agent write a backlog for `document` into `output`, a new file; by default TODO.md.
 /// `on_refusal` hears why each draft that is sent back was refused.
-pub fn plan(project: &Project, document: &Path, output: Option<&Path>, on_refusal: impl Fn(&str), cancel: &Cancel) -> Result<Plan> {
+pub fn plan(
+    project: &Project,
+    document: &Path,
+    output: Option<&Path>,
+    on_refusal: impl Fn(&str),
+    cancel: &Cancel,
+) -> Result<Plan> {
     let document = project.host.cwd.join(document);
     let requirements = read_document(&document)?;
     let output = output.map_or_else(|| project.root.join("TODO.md"), |path| project.host.cwd.join(path));
     let file = from_root(project, &output);
-    let unusable = |why| Error::invalid(format!("{} {why}", file.display())).with_hint("name a new Markdown file with `--output`");
+    let unusable = |why| {
+        Error::invalid(format!("{} {why}", file.display()))
+            .with_hint("name a new Markdown file with `--output`")
+    };
     if output.symlink_metadata().is_ok() {
         return Err(unusable("exists, and ratchet overwrites nothing"));
     }
-    let folder = output.parent().filter(|folder| folder.is_dir()).ok_or_else(|| unusable("is in no existing folder"))?;
+    let folder = output
+        .parent()
+        .filter(|folder| folder.is_dir())
+        .ok_or_else(|| unusable("is in no existing folder"))?;
     if output.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("md")) {
         return Err(unusable("does not end in .md"));
     }
@@ -92,7 +104,8 @@ fn read_document(path: &Path) -> Result<String> {
         text if text.contains('\0') || text.starts_with("%PDF") => "is not plain text",
         text => return Ok(redact(&text.replace("\r\n", "\n")).into_owned()),
     };
-    Err(Error::invalid(format!("{} {fault}", path.display())).with_hint("describe what is to be built, as Markdown or plain text"))
+    Err(Error::invalid(format!("{} {fault}", path.display()))
+        .with_hint("describe what is to be built, as Markdown or plain text"))
 }
 
 fn tasks_of(backlog: &Backlog) -> Vec<PlannedTask> {

@@ -37,5 +37,7 @@ pub fn review(file: &Path, requirements: &str) -> String {
 }
 
 pub fn again(prompt: &str, draft: &str, complaint: &str) -> String {
-    format!("{prompt}\nYour last answer was refused: {complaint}\n\n<refused>\n{draft}\n</refused>\n\nGive all of it again, mended.\n")
+    format!(
+        "{prompt}\nYour last answer was refused: {complaint}\n\n<refused>\n{draft}\n</refused>\n\nGive all of it again, mended.\n"
+    )
 }

@@ -13,6 +13,7 @@ use crate::backlog::{Backlog, LARGEST_FILE};
 use crate::budget::Meter;
 use crate::git::Repo;
 use crate::host::Cancel;
+use crate::model::Model;
 use crate::store::{Event, Notice};
 use crate::types::{LoopKind, Oid};
 use crate::{Context, Error, Project, Result, text};
@@ -48,7 +49,12 @@ impl fmt::Display for Remaining {
             return f.write_str("found nothing missing");
         }
         let titles: Vec<_> = self.proposed.iter().map(|task| text::one_line(&task.title, 80)).collect();
-        write!(f, "proposes {}, which `ratchet plan --accept` adds: {}", text::count(titles.len(), "task"), titles.join("; "))
+        write!(
+            f,
+            "proposes {}, which `ratchet plan --accept` adds: {}",
+            text::count(titles.len(), "task"),
+            titles.join("; ")
+        )
     }
 }
 
@@ -75,6 +81,11 @@ impl Event for PlanEvent<'_> {
 pub fn review_remaining(project: &Project, meter: &Meter, cancel: &Cancel) -> Result<Option<Remaining>> {
     let planned = project.store.state::<Remembered>(REMEMBERED)?.map(|plan| plan.document);
     let Some(document) = project.settings.work.requirements.clone().or(planned) else { return Ok(None) };
+    // The embedded model never reviews.
+    let agent = project.settings.work.agent.as_deref().and_then(|name| Model::resolve(project, name).ok());
+    if agent.is_some_and(|model| !model.can_review()) {
+        return Ok(None);
+    }
     let requirements = read_document(&project.root.join(&document))?;
     let of = (super::author::tip(project, &Repo::open(project)?)?, xxh3_64(requirements.as_bytes()));
     if let Some(earlier) = project.store.state::<Reviewed>(REVIEWED)?.filter(|earlier| earlier.of == of) {
@@ -83,7 +94,8 @@ pub fn review_remaining(project: &Project, meter: &Meter, cancel: &Cancel) -> Re
     let name = Path::new(DRAFT_FILE);
     let taken = Backlog::load(project)?;
     let judge = |draft: &str| {
-        let says_complete = draft.lines().any(|line| line.trim_matches([' ', '*', '`', '.']) == prompts::NOTHING_MISSING);
+        let says_complete =
+            draft.lines().any(|line| line.trim_matches([' ', '*', '`', '.']) == prompts::NOTHING_MISSING);
         let tasks = match task_list(draft) {
             None if says_complete => return Ok((String::new(), Vec::new())),
             tasks => tasks.unwrap_or_default(),
@@ -110,14 +122,21 @@ pub fn accept_proposed(project: &Project) -> Result<(PathBuf, Vec<PlannedTask>)>
     let backlog = Backlog::load(project)?;
     let is_new = |task: &PlannedTask| backlog.position(task.id.as_str()).is_err();
     let reviewed = project.store.state::<Reviewed>(REVIEWED)?;
-    let Some(Reviewed { markdown, remaining, .. }) = reviewed.filter(|last| last.remaining.proposed.iter().any(is_new)) else {
-        return Err(Error::not_found("no task is proposed").with_hint("`ratchet work` looks for missing work once every task is ticked"));
+    let Some(Reviewed { markdown, remaining, .. }) =
+        reviewed.filter(|last| last.remaining.proposed.iter().any(is_new))
+    else {
+        return Err(Error::not_found("no task is proposed")
+            .with_hint("`ratchet work` looks for missing work once every task is ticked"));
     };
     let file = project.store.state::<Remembered>(REMEMBERED)?.map_or("TODO.md".into(), |plan| plan.backlog);
     let path = project.root.join(&file);
     let mut bytes = if path.exists() { text::read_bytes(&path, LARGEST_FILE)? } else { Vec::new() };
     let ending = if bytes.contains(&b'\r') { "\r\n" } else { "\n" };
-    bytes.extend(format!("\n\n## Still missing\n\n{markdown}")[usize::from(bytes.ends_with(b"\n"))..].replace('\n', ending).bytes());
+    bytes.extend(
+        format!("\n\n## Still missing\n\n{markdown}")[usize::from(bytes.ends_with(b"\n"))..]
+            .replace('\n', ending)
+            .bytes(),
+    );
     Backlog::parse(&file, &bytes)?;
     text::write_atomically(&path, &bytes)?;
     Ok((file, remaining.proposed))

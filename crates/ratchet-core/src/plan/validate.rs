@@ -11,14 +11,18 @@ const MOST_TASKS: usize = 200;
 const MOST_COMPLAINTS: usize = 12;
 
 fn is_task(line: &str) -> bool {
-    line.trim_start().strip_prefix(['-', '*', '+']).is_some_and(|rest| rest.starts_with(" [") && rest.get(3..5) == Some("] "))
+    line.trim_start()
+        .strip_prefix(['-', '*', '+'])
+        .is_some_and(|rest| rest.starts_with(" [") && rest.get(3..5) == Some("] "))
 }
 
 /// The task list among an agent's words, without the talk and the code fence around it.
 pub fn task_list(words: &str) -> Option<String> {
     let lines: Vec<_> = words.lines().collect();
-    let (first, last) = (lines.iter().position(|line| is_task(line))?, lines.iter().rposition(|line| is_task(line))?);
-    let body = lines[last + 1..].iter().take_while(|line| line.is_empty() || line.starts_with([' ', '\t'])).count();
+    let (first, last) =
+        (lines.iter().position(|line| is_task(line))?, lines.iter().rposition(|line| is_task(line))?);
+    let body =
+        lines[last + 1..].iter().take_while(|line| line.is_empty() || line.starts_with([' ', '\t'])).count();
     Some(lines[first..=last + body].join("\n").trim_end().to_owned() + "\n")
 }
 
@@ -41,7 +45,9 @@ pub fn validate(project: &Project, name: &Path, markdown: &str, cancel: &Cancel)
 }
 
 fn fault(project: &Project, task: &Task, markdown: &str, cancel: &Cancel) -> Result<Option<&'static str>> {
-    let names_it = |line: &str| line.split_once("id:").is_some_and(|(_, id)| id.trim_matches([' ', '`', '*']) == task.id.as_str());
+    let names_it = |line: &str| {
+        line.split_once("id:").is_some_and(|(_, id)| id.trim_matches([' ', '`', '*']) == task.id.as_str())
+    };
     Ok(match task.check.as_deref() {
         _ if task.mark != Mark::Open => Some("is not an open task"),
         _ if task.is_parent => None,
@@ -61,7 +67,8 @@ fn fault(project: &Project, task: &Task, markdown: &str, cancel: &Cancel) -> Res
 fn cannot_fail(check: &str) -> bool {
     let always_passes = |command: &str| {
         let command = command.trim();
-        matches!(command, "true" | ":" | "exit 0") || command.starts_with("echo") && !command.contains(['|', '&', '\'', '"', ')'])
+        matches!(command, "true" | ":" | "exit 0")
+            || command.starts_with("echo") && !command.contains(['|', '&', '\'', '"', ')'])
     };
     check.rsplit("||").next().and_then(|last| last.rsplit(';').next()).is_some_and(always_passes)
 }

@@ -139,7 +139,8 @@ fn find_first(shapes: usize, text: &str) -> Vec<Range<usize>> {
     let mut cued = [false; SHAPES.len()];
     cues.find_overlapping_iter(text).for_each(|cue| cued[shape_of[cue.pattern()]] = true);
     let mut secrets = Vec::new();
-    for ((shape, pattern), _) in SHAPES.iter().zip(&PATTERNS).zip(cued).take(shapes).filter(|(_, cued)| *cued) {
+    for ((shape, pattern), _) in SHAPES.iter().zip(&PATTERNS).zip(cued).take(shapes).filter(|(_, cued)| *cued)
+    {
         let pattern = pattern.get_or_init(|| Regex::new(shape.pattern).expect("a valid pattern"));
         let mut at = 0;
         while let Some(found) = pattern.captures_at(text.as_bytes(), at) {

@@ -11,7 +11,8 @@ use crate::redact::{holds_key, is_secret_file};
 use crate::{Context, Error, Result, text};
 
 const LARGEST_FILE: u64 = 20 << 20;
-const IGNORED: [&str; 7] = [".env", ".ratchet/", ".venv/", "venv/", "__pycache__/", "node_modules/", "/target/"];
+const IGNORED: [&str; 7] =
+    [".env", ".ratchet/", ".venv/", "venv/", "__pycache__/", "node_modules/", "/target/"];
 
 #[derive(Debug, Serialize)]
 pub struct FirstCommit {
@@ -32,7 +33,8 @@ pub fn make_repository(host: &Host) -> Result<()> {
     if ran.status.success() {
         return Ok(());
     }
-    Err(Error::system("`git init` failed").with_cause(text::one_line(&String::from_utf8_lossy(&ran.stderr), 1000)))
+    Err(Error::system("`git init` failed")
+        .with_cause(text::one_line(&String::from_utf8_lossy(&ran.stderr), 1000)))
 }
 
 pub fn commit(repo: &Repo) -> Result<FirstCommit> {
@@ -42,20 +44,25 @@ pub fn commit(repo: &Repo) -> Result<FirstCommit> {
     }
     let list = repo.git(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
     let listed = list.args(IGNORED.map(|pattern| format!("--exclude={pattern}"))).run()?;
-    let (files, left_out): (Vec<_>, Vec<_>) = nul_split(&listed).partition(|path| may_commit(&repo.top().join(path)));
+    let (files, left_out): (Vec<_>, Vec<_>) =
+        nul_split(&listed).partition(|path| may_commit(&repo.top().join(path)));
     // Naming the files keeps out whatever else the user has staged.
     let on_files = |verb: &[&str]| {
         let git = repo.git(verb).args(["--pathspec-from-file=-", "--pathspec-file-nul"]).as_configured();
         git.env("GIT_LITERAL_PATHSPECS", "1").input(nul_joined(&files)).run()
     };
     on_files(&["add", "--force"])?;
-    on_files(&["commit", "--quiet", "--only", "--allow-empty", "--message=Start the project"]).map_err(|error| {
-        error.with_hint("see that git has `user.name` and `user.email`, then run `ratchet init` again")
-    })?;
+    on_files(&["commit", "--quiet", "--only", "--allow-empty", "--message=Start the project"]).map_err(
+        |error| {
+            error.with_hint("see that git has `user.name` and `user.email`, then run `ratchet init` again")
+        },
+    )?;
     Ok(FirstCommit { files: files.len(), left_out: left_out.into_iter().map(Path::to_owned).collect() })
 }
 
 fn may_commit(file: &Path) -> bool {
-    let is_harmless = || text::read_bytes(file, LARGEST_FILE).is_ok_and(|bytes| !holds_key(&String::from_utf8_lossy(&bytes)));
+    let is_harmless = || {
+        text::read_bytes(file, LARGEST_FILE).is_ok_and(|bytes| !holds_key(&String::from_utf8_lossy(&bytes)))
+    };
     !is_secret_file(file) && (file.is_symlink() || is_harmless())
 }

@@ -31,7 +31,8 @@ pub struct Initialised {
 pub fn init(host: &Host, choices: Choices, agrees: impl FnOnce(&str) -> bool) -> Result<Initialised> {
     let in_repository = GitLocation::around(&host.cwd).is_some();
     let had_commit = in_repository && Repo::open(&Project::open(host.clone())?)?.resolve("HEAD")?.is_some();
-    let what = if in_repository { "Make the first commit" } else { "Run `git init` and make the first commit" };
+    let what =
+        if in_repository { "Make the first commit" } else { "Run `git init` and make the first commit" };
     let commit = !had_commit && agrees(&format!("{what}, without secrets such as .env?"));
     if commit && !in_repository {
         first_commit::make_repository(host)?;

@@ -25,15 +25,25 @@ pub struct Found {
 impl Found {
     pub(super) fn in_project(project: &Project, choices: Choices) -> Self {
         let checks = gate::detect(project);
-        let on_path = || Provider::ALL.iter().filter_map(|provider| provider.cli()).find(|cli| project.host.which(cli).is_some());
+        let on_path = || {
+            Provider::ALL
+                .iter()
+                .filter_map(|provider| provider.cli())
+                .find(|cli| project.host.which(cli).is_some())
+        };
         let walk = ignore::WalkBuilder::new(&project.root).build().flatten().take(MOST_FILES);
-        let files = walk.filter_map(|entry| Some(entry.path().strip_prefix(&project.root).ok()?.to_str()?.to_owned()));
+        let files = walk
+            .filter_map(|entry| Some(entry.path().strip_prefix(&project.root).ok()?.to_str()?.to_owned()));
         Self {
             check: checks.check.map(|choice| choice.command),
             setup: checks.setup.map(|choice| choice.command),
-            agent: choices.agent.or_else(|| on_path().filter(|_| choices.agent_cmd.is_none()).map(String::from)),
+            agent: choices
+                .agent
+                .or_else(|| on_path().filter(|_| choices.agent_cmd.is_none()).map(String::from)),
             agent_cmd: choices.agent_cmd,
-            open_tasks: Backlog::load(project).ok().map(|backlog| backlog.tasks.iter().filter(|task| task.is_workable()).count()),
+            open_tasks: Backlog::load(project)
+                .ok()
+                .map(|backlog| backlog.tasks.iter().filter(|task| task.is_workable()).count()),
             evolve: suggest_targets(files),
         }
     }

@@ -56,6 +56,7 @@ pub fn run() -> ExitCode {
 
 fn dispatch(command: Command, out: Output) -> Result<Exit> {
     let session = &Session::new(out)?;
+    setup::show_downloads();
     match command {
         Command::Demo(command) => command.run(session),
         Command::Setup(command) => command.run(session),

@@ -40,7 +40,9 @@ fn describe(findings: &[Finding]) -> String {
             Health::Warning => WARN,
             Health::Problem => BAD,
         };
-        let hint = hint.iter().map(|hint| [String::new(), String::new(), format!("{DIM}{}{DIM:#}", printable(hint))]);
+        let hint = hint
+            .iter()
+            .map(|hint| [String::new(), String::new(), format!("{DIM}{}{DIM:#}", printable(hint))]);
         std::iter::once([printable(name), format!("{style}{health}{style:#}"), printable(detail)]).chain(hint)
     });
     let verdict = match problems(findings) {

@@ -24,7 +24,12 @@ pub fn show_downloads() {
 }
 
 fn begin(download: Download<'_>) -> ProgressBar {
-    let _ = writeln!(std::io::stderr(), "Downloading {} ({}), this once", download.name, HumanBytes(download.total));
+    let _ = writeln!(
+        std::io::stderr(),
+        "Downloading {} ({}), this once",
+        download.name,
+        HumanBytes(download.total)
+    );
     let style = ProgressStyle::with_template("{bar:30} {bytes}/{total_bytes} {bytes_per_sec}, {eta} left");
     ProgressBar::new(download.total).with_style(style.expect("a valid template"))
 }

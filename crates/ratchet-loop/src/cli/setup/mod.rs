@@ -46,6 +46,8 @@ impl AgentArgs {
         if self.agent.is_none() && self.agent_cmd.is_none() {
             return project;
         }
-        project.with_settings(|settings| (settings.work.agent, settings.work.agent_cmd) = (self.agent, self.agent_cmd))
+        project.with_settings(|settings| {
+            (settings.work.agent, settings.work.agent_cmd) = (self.agent, self.agent_cmd)
+        })
     }
 }

@@ -37,7 +37,13 @@ impl Args {
             out.say("Planning; an agent may take a few minutes over this.");
         }
         let on_refusal = |why: &str| out.say(format!("Sent a draft back: {}", text::one_line(why, 300)));
-        let plan = plan::plan(&project, &document, self.output.as_deref(), on_refusal, &session.cancel_on_signal()?)?;
+        let plan = plan::plan(
+            &project,
+            &document,
+            self.output.as_deref(),
+            on_refusal,
+            &session.cancel_on_signal()?,
+        )?;
         out.report(&plan, |plan| {
             let count = text::count(plan.tasks.len(), "task");
             describe(&plan.tasks, &format!("Wrote {count} to {}. Cost: {}.", plan.file.display(), plan.spend))
@@ -49,8 +55,12 @@ impl Args {
 fn describe(tasks: &[PlannedTask], done: &str) -> String {
     let rows = tasks.iter().map(|task| {
         let after: Vec<_> = task.depends_on.iter().map(|id| id.as_str()).collect();
-        [task.id.as_str(), &task.title, &after.join(", "), task.check.as_deref().unwrap_or("-")].map(|cell| text::one_line(cell, 60))
+        [task.id.as_str(), &task.title, &after.join(", "), task.check.as_deref().unwrap_or("-")]
+            .map(|cell| text::one_line(cell, 60))
     });
     let tasks = table(["ID", "TASK", "AFTER", "CHECK"], rows);
-    format!("{tasks}\n{}\n{BOLD}Next:{BOLD:#} read the tasks and their checks, edit at will, then run `ratchet work`", printable(done))
+    format!(
+        "{tasks}\n{}\n{BOLD}Next:{BOLD:#} read the tasks and their checks, edit at will, then run `ratchet work`",
+        printable(done)
+    )
 }
