@@ -111,7 +111,9 @@ fn make(folder: &Path) -> io::Result<&Path> {
 pub(super) fn prune(host: &Host, before: Timestamp) -> Result<()> {
     let homes = fs::read_dir(host.cache_dir()?.join("homes")).into_iter().flatten().flatten();
     let mut old = homes.filter(|home| {
-        home.metadata().and_then(|folder| folder.modified()).is_ok_and(|used| used < before.into())
+        home.metadata()
+            .and_then(|folder| folder.modified())
+            .is_ok_and(|used| used < std::time::SystemTime::from(before))
     });
     old.try_for_each(|home| {
         fs::remove_dir_all(home.path()).context(|| format!("cannot remove {}", home.path().display()))

@@ -48,7 +48,7 @@ pub fn commit(repo: &Repo) -> Result<FirstCommit> {
         nul_split(&listed).partition(|path| may_commit(&repo.top().join(path)));
     // Naming the files keeps out whatever else the user has staged.
     let on_files = |verb: &[&str]| {
-        let git = repo.git(verb).args(["--pathspec-from-file=-", "--pathspec-file-nul"]).as_configured();
+        let git = repo.git(verb).args(["--pathspec-from-file=-", "--pathspec-file-nul"]);
         git.env("GIT_LITERAL_PATHSPECS", "1").input(nul_joined(&files)).run()
     };
     on_files(&["add", "--force"])?;

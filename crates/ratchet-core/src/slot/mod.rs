@@ -225,8 +225,10 @@ fn slots_of(project: &Project) -> Result<PathBuf> {
 pub fn prune(project: &Project, before: Timestamp) -> Result<()> {
     let list = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     for home in list(&project.host.cache_dir()?.join("slots")).flat_map(|slots| list(&slots)) {
-        let is_old =
-            home.metadata().and_then(|folder| folder.modified()).is_ok_and(|used| used < before.into());
+        let is_old = home
+            .metadata()
+            .and_then(|folder| folder.modified())
+            .is_ok_and(|used| used < std::time::SystemTime::from(before));
         if home.is_dir()
             && is_old
             && let Some(_unused) = Lock::try_take(&home.with_extension("lock"))?

@@ -62,7 +62,12 @@ pub fn prune(project: &Project, before: Timestamp) -> Result<()> {
         let name = entry.file_name();
         let owner = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.split_once('-')?.0.parse().ok());
         let orphaned = |pid| nix::sys::signal::kill(Pid::from_raw(pid), None) == Err(Errno::ESRCH);
-        let old = || entry.metadata().and_then(|folder| folder.modified()).is_ok_and(|at| at < before.into());
+        let old = || {
+            entry
+                .metadata()
+                .and_then(|folder| folder.modified())
+                .is_ok_and(|at| at < std::time::SystemTime::from(before))
+        };
         if owner.is_some_and(orphaned) && old() {
             remove(&entry.path());
         }

@@ -1,8 +1,6 @@
 //! The commands that get a project ready.
 
-mod doctor;
 mod downloads;
-mod init;
 mod plan;
 
 pub use downloads::show_downloads;
@@ -13,10 +11,6 @@ use super::session::Session;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Write a commented ratchet.toml from what is found here
-    Init(init::Args),
-    /// Check the settings, git, the sandbox, agents, models and the project's check
-    Doctor(doctor::Args),
     /// Turn a requirements document into a backlog
     Plan(plan::Args),
 }
@@ -24,8 +18,6 @@ pub enum Command {
 impl Command {
     pub fn run(self, session: &Session) -> Result<Exit> {
         match self {
-            Self::Init(args) => args.run(session),
-            Self::Doctor(args) => args.run(session),
             Self::Plan(args) => args.run(session),
         }
     }
