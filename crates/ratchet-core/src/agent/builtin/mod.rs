@@ -2,6 +2,8 @@
 
 mod files;
 mod prompt;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 

@@ -1,1 +1,3 @@
-//! Tests of setup.
+//! `init`, `doctor` and `plan`.
+
+mod plan;
