@@ -18,6 +18,9 @@ const MINUTES_IN_A_WEEK: u64 = 7 * 24 * 60;
 /// How much of the start and of the end of a conversation's file is read.
 const ROLLOUT_PART: u64 = 2 << 20;
 
+const WITHOUT_TOOLS: [&str; 6] =
+    ["-c", "features.shell_tool=false", "-c", "features.multi_agent=false", "-c", r#"web_search="disabled""#];
+
 /// Its login says nothing when it has a key, or another provider.
 pub(super) fn needs_login(host: &Host) -> bool {
     let settings = users_folder(host, Cli::Codex)
@@ -36,7 +39,7 @@ pub(super) fn arguments(job: Job, call: &Call<'_>, confined: bool) -> Job {
     };
     job.args(["exec", "--json", "--skip-git-repo-check", "-s", access, "-c", r#"approval_policy="never""#])
         .args(["--disable", "unbounded_connection_retries"])
-        .args((!call.tools).then_some("--ephemeral"))
+        .args(if call.tools { &[][..] } else { &WITHOUT_TOOLS })
 }
 
 /// What follows all options.

@@ -4,17 +4,25 @@ use serde_json::Value;
 
 use super::Call;
 use super::transcript::{Transcript, number, text, tool_line};
+use crate::Result;
 use crate::process::Job;
 use crate::types::Tokens;
 
 /// Its exit code when it has no way to log in.
 const NO_LOGIN: i32 = 41;
 
-pub(super) fn arguments(job: Job, call: &Call<'_>) -> Job {
-    // Its default mode has no tool that writes.
-    job.args(["--skip-trust", "-o", "stream-json"])
-        .args(call.tools.then_some(["--approval-mode", "yolo"]).into_iter().flatten())
-        .args(call.resume.iter().flat_map(|session| ["--resume", &session.id]))
+const NO_TOOLS: &str = "[[rule]]\ntoolName = \"*\"\ndecision = \"deny\"\npriority = 999\n";
+
+pub(super) fn arguments(job: Job, call: &Call<'_>) -> Result<Job> {
+    let job = job.args(["--skip-trust", "-o", "stream-json"]);
+    if !call.tools {
+        let policy = call.folder.join("no-tools.toml");
+        crate::text::write_atomically(&policy, NO_TOOLS.as_bytes())?;
+        return Ok(job.args(["--policy"]).args([policy]));
+    }
+    Ok(job
+        .args(["--approval-mode", "yolo"])
+        .args(call.resume.iter().flat_map(|session| ["--resume", &session.id])))
 }
 
 /// It exits with an API failure's status, modulo 256.

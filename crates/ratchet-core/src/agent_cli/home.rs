@@ -29,8 +29,8 @@ const GEMINI_SETTINGS: [&str; 10] = [
     "skills",
     "policies",
 ];
-/// The files that a refreshed login is written to.
-const LOGINS: [&str; 4] = [".credentials.json", "auth.json", "oauth_creds.json", "gemini-credentials.json"];
+/// The files that a refreshed login is written to, in place. Claude Code's way is in `renewal`.
+const LOGINS: [&str; 3] = ["auth.json", "oauth_creds.json", "gemini-credentials.json"];
 
 pub(super) struct Home {
     cli: Cli,

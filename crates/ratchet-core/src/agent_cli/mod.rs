@@ -5,7 +5,9 @@ mod codex;
 mod gemini;
 mod home;
 mod opencode;
+mod opencode_login;
 mod quota;
+mod renewal;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -19,6 +21,7 @@ use serde_json::Value;
 pub use transcript::{Fault, Session, Transcript};
 
 use self::home::Home;
+use self::opencode_login::Logins;
 use crate::budget::{Charge, price_of};
 use crate::config::budget::Price;
 use crate::host::Cancel;
@@ -145,8 +148,12 @@ impl Program {
         Ok(self.version.get_or_init(|| finished.output))
     }
 
+    fn bare_job(&self, folder: &Path) -> Job {
+        PARENTS_VARIABLES.iter().fold(Job::new(&self.path, folder), Job::without_env)
+    }
+
     fn job(&self, sandbox: &Sandbox, folder: &Path) -> Result<(Job, Home)> {
-        let job = PARENTS_VARIABLES.iter().fold(Job::new(&self.path, folder), Job::without_env);
+        let job = self.bare_job(folder);
         let home = Home::new(&self.project.host, self.cli, folder, sandbox.kind().is_some())?;
         Ok((home.furnish(job).context(|| format!("cannot prepare a home for {}", self.cli))?, home))
     }
@@ -164,10 +171,19 @@ impl Program {
         let (project, sandbox) = (&self.project, Sandbox::probe(&self.project)?);
         quota::require_room(project, self.cli).map_err(|error| self.in_words(error))?;
         let (job, home) = self.job(&sandbox, call.folder)?;
+        let logins = (self.cli == Cli::OpenCode).then(|| Logins::of(&home)).flatten();
+        if let Some(logins) = &logins {
+            if logins.lack_a_place() {
+                let list = job.clone().args(["auth", "list", "--standalone"]).timeout(PROBE_TIMEOUT);
+                sandbox.run(&list, Profile::Standard, cancel)?;
+            }
+            // Another version may store them otherwise. It then says itself that it is not logged in.
+            let _ = logins.lend();
+        }
         let job = match self.cli {
             Cli::Claude => claude::arguments(job, call),
             Cli::Codex => codex::arguments(job, call, sandbox.kind().is_some()),
-            Cli::Gemini => gemini::arguments(job, call),
+            Cli::Gemini => gemini::arguments(job, call)?,
             Cli::OpenCode => opencode::arguments(job, call, self.version(&sandbox, call.folder, cancel)?),
         };
         let job = job.args(self.model.iter().flat_map(|model| ["--model", model]));
@@ -190,10 +206,12 @@ impl Program {
                 flow => flow,
             }
         };
-        let finished = sandbox.stream(&job, Profile::Standard, cancel, on_line);
+        let finished =
+            renewal::around(self, &sandbox, || sandbox.stream(&job, Profile::Standard, cancel, on_line));
         if self.cli == Cli::Codex {
             codex::read_rollout(transcript, &home);
         }
+        let _ = logins.map(|logins| logins.take_back());
         quota::remember(project, self.cli, transcript)?;
         finished.inspect(|finished| transcript.conclude(self.cli, finished))
     }

@@ -87,7 +87,7 @@ impl Transcript {
             words: String::new(),
             fault: None,
             now,
-            zone: TimeZone::system(),
+            zone: host.var("TZ").and_then(|name| TimeZone::get(name).ok()).unwrap_or_else(TimeZone::system),
             earlier: (session.counted, session.counted_usd),
             session,
             used: Tokens::default(),

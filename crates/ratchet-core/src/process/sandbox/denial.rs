@@ -129,8 +129,9 @@ fn of_strict(line: &str, path: Option<&Path>, project: &Project) -> Option<Denia
 /// If the user could not have written it either, or it is the slot's own, the sandbox is not the cause.
 fn user_could_write(path: &Path, project: &Project) -> bool {
     let existing = path.ancestors().find(|place| place.exists());
+    let is_installed = super::profiles::is_system(path) && path.is_file();
     !in_slots(path, project)
-        && !(super::profiles::is_system(path) && path.is_file())
+        && !is_installed
         && existing.is_some_and(|place| nix::unistd::access(place, nix::unistd::AccessFlags::W_OK).is_ok())
 }
 

@@ -51,7 +51,7 @@ fn what_is_the_users_stays_unwritable_even_inside_a_writable_folder() {
 #[test]
 fn package_caches_are_writable_but_not_under_the_strict_profile() {
     let fixture = Fixture::new();
-    let job = fixture.job("touch \"$P\"").env("P", fixture.env.home().join(".cargo/registry/new"));
+    let job = fixture.job("echo >> \"$P\"").env("P", fixture.env.home().join(".cargo/registry/new"));
     for sandbox in fixture.sandboxes() {
         passes(&sandbox, &job, Standard);
         fails(&sandbox, &job, Strict);
