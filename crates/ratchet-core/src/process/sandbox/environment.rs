@@ -8,17 +8,6 @@ use super::{Profile, toolchains};
 use crate::Project;
 use crate::process::Job;
 
-/// Git sets these for a hook or an alias. They would point a job's git at the user's repository.
-const GIT_LOCATIONS: [&str; 7] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_PREFIX",
-];
-
 const KEPT_WHEN_STRICT: [&str; 11] = [
     "PATH",
     "LANG",
@@ -41,7 +30,7 @@ pub(super) fn of(
 ) -> BTreeMap<OsString, OsString> {
     let host = &project.host;
     let mut env = host.env.clone();
-    env.retain(|name, _| !GIT_LOCATIONS.iter().any(|location| name == location));
+    env.retain(|name, _| crate::git::is_safe_to_inherit(name));
     if profile == Profile::Strict {
         let kept = || KEPT_WHEN_STRICT.into_iter().chain(project.settings.sandbox.env.iter().map(|n| &**n));
         env.retain(|name, _| kept().any(|kept| name == kept));
