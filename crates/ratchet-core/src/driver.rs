@@ -96,11 +96,7 @@ impl Event for DriverEvent {
 /// Runs `looped` until it is done. Stopping it, by `cancel` or [`request_stop`], gives `Interrupted`.
 pub fn drive<L: Loop>(project: &Project, looped: &mut L, patience: Patience, cancel: &Cancel) -> Result<()> {
     let (store, name) = (&project.store, L::KIND);
-    let Some(_lock) = store.try_lock(name.as_str())? else {
-        let owner = status(store, name)?.pid.map(|pid| format!(" (process {pid})")).unwrap_or_default();
-        return Err(Error::conflict(format!("the {name} loop is already running here{owner}"))
-            .with_hint("see it with `ratchet status`, or end it with `ratchet stop`"));
-    };
+    let _lock = store.try_lock(name.as_str())?.ok_or_else(|| already_running(store, name))?;
     let running = LoopStatus {
         running: true,
         pid: Some(std::process::id()),
@@ -171,10 +167,21 @@ fn steps<L: Loop>(project: &Project, looped: &mut L, patience: Patience, cancel:
                 (clock.after(pause), error.to_string())
             }
         };
-        let _ = show_wait(store, L::KIND, Some((when, why)));
+        let _ = show_wait(store, L::KIND, Some((Some(when), why)));
         clock.sleep_until(when, cancel)?;
         let _ = show_wait(store, L::KIND, None);
     }
+}
+
+pub fn require_free(store: &Store, name: LoopKind) -> Result<()> {
+    if store.is_locked(name.as_str())? { Err(already_running(store, name)) } else { Ok(()) }
+}
+
+fn already_running(store: &Store, name: LoopKind) -> Error {
+    let pid = status(store, name).ok().and_then(|status| status.pid);
+    let owner = pid.map(|pid| format!(" (process {pid})")).unwrap_or_default();
+    Error::conflict(format!("the {name} loop is already running here{owner}"))
+        .with_hint("see it with `ratchet status`, or end it with `ratchet stop`")
 }
 
 fn backoff(failures: u32) -> Duration {
@@ -189,8 +196,8 @@ pub fn outage_pause(outage: &Outage, failures: u32, now: Timestamp) -> Duration 
 }
 
 /// Publishes when and why a running loop waits, or that it no longer does.
-pub fn show_wait(store: &Store, name: LoopKind, wait: Option<(Timestamp, String)>) -> Result<()> {
-    let (next_wake, note) = wait.unzip();
+pub fn show_wait(store: &Store, name: LoopKind, wait: Option<(Option<Timestamp>, String)>) -> Result<()> {
+    let (next_wake, note) = wait.map_or((None, None), |(when, why)| (when, Some(why)));
     store.write(|tx| {
         let status: LoopStatus = crate::store::state(tx, &status_key(name))?.unwrap_or_default();
         tx.set_state(&status_key(name), &LoopStatus { next_wake, note, ..status })

@@ -27,6 +27,7 @@ const PROJECT_MARKERS: [&str; 2] = [config::FILE_NAME, "TODO.md"];
 
 impl Project {
     pub fn open(host: Host) -> Result<Self> {
+        crate::redact::register_environment(&host);
         let git = GitLocation::around(&host.cwd);
         let root = find_root(&host.cwd, git.as_ref());
         let settings = Arc::new(Settings::load(&root)?);
@@ -40,6 +41,11 @@ impl Project {
         Store::exists(&state_dir(&find_root(&host.cwd, git.as_ref()), git.as_ref()))
     }
 
+    /// The root of the project around the host's folder, found without opening its store.
+    pub fn root_of(host: &Host) -> PathBuf {
+        find_root(&host.cwd, GitLocation::around(&host.cwd).as_ref())
+    }
+
     /// The same project with some settings changed, as flags do.
     #[must_use]
     pub fn with_settings(mut self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -48,10 +54,12 @@ impl Project {
     }
 
     pub fn require_git(&self) -> Result<&GitLocation> {
-        self.git.as_ref().ok_or_else(|| {
-            Error::invalid(format!("{} is not in a git repository", self.root.display()))
-                .with_hint("run `ratchet init` here to make one, or change to your project's folder")
-        })
+        self.git.as_ref().ok_or_else(|| no_repository(&self.root))
+    }
+
+    /// Refuses before a project is opened, which outside a repository would leave a store in the folder.
+    pub fn require_git_around(host: &Host) -> Result<()> {
+        GitLocation::around(&host.cwd).map(drop).ok_or_else(|| no_repository(&host.cwd))
     }
 
     /// The root, relative to the top of the working tree; empty outside a monorepo.
@@ -62,6 +70,11 @@ impl Project {
     pub fn now(&self) -> Timestamp {
         self.host.clock.now()
     }
+}
+
+fn no_repository(folder: &Path) -> Error {
+    Error::invalid(format!("{} is not in a git repository", folder.display()))
+        .with_hint("run `ratchet init` here to make one, or change to your project's folder")
 }
 
 fn prefix<'a>(root: &'a Path, git: Option<&GitLocation>) -> &'a Path {

@@ -209,3 +209,17 @@ impl Outage {
         matches!(self.kind, OutageKind::Auth | OutageKind::Billing)
     }
 }
+
+/// What came of a person's command.
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct Answer {
+    /// False when the command was taken, but a check stood in its way.
+    pub ok: bool,
+    pub message: String,
+}
+
+impl Answer {
+    pub fn ok(message: impl Into<String>) -> Self {
+        Self { ok: true, message: message.into() }
+    }
+}

@@ -5,6 +5,7 @@ mod cli;
 mod command;
 mod output;
 
+use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -63,9 +64,16 @@ pub struct Report {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Mishap {
-    /// The watchdog ended it, so its change may be half done. The text follows "the agent".
+    /// The watchdog ended it, so its change may be half done.
     CutOff(String),
     Failed(String),
+}
+
+impl fmt::Display for Mishap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::CutOff(what) | Self::Failed(what)) = self;
+        write!(f, "the agent {what}")
+    }
 }
 
 impl Mishap {

@@ -112,6 +112,16 @@ impl Store {
         self.write(|tx| tx.emit(event))
     }
 
+    /// Forgets entries from before `before` or beyond the newest `most`, and gives free pages back to the disk.
+    pub fn prune(&self, before: Timestamp, most: u32) -> Result<()> {
+        let beyond = self.journal_end()? - i64::from(most);
+        // In steps, so that the loops' own writes never wait long.
+        let step = "DELETE FROM journal WHERE id IN
+            (SELECT id FROM (SELECT id, at FROM journal ORDER BY id LIMIT 5000) WHERE at < ? OR id <= ?)";
+        while self.write(|tx| Ok(tx.execute(step, (Millis(before), beyond))?))? > 0 {}
+        self.write(|tx| Ok(tx.pragma_query(None, "incremental_vacuum", |_| Ok(()))?))
+    }
+
     /// The id of the newest entry, or 0.
     pub fn journal_end(&self) -> Result<i64> {
         self.read(|db| Ok(db.query_row("SELECT coalesce(max(id), 0) FROM journal", [], |row| row.get(0))?))

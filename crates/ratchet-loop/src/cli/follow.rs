@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use ratchet_core::host::Cancel;
 use ratchet_core::store::{Entry, JournalFilter, Notice};
 use ratchet_core::types::LoopKind;
-use ratchet_core::{Project, Result};
+use ratchet_core::{Project, Result, engine};
 
 use super::output::{BAD, DIM, GOOD, Output, WARN};
 
@@ -49,7 +49,7 @@ pub fn follow<T>(
             spinner.finish_and_clear();
         });
         let _ends_the_printer = finished.on_drop();
-        action()
+        engine::attend(project, action)
     })
 }
 

@@ -60,9 +60,13 @@ impl Output {
         std::io::stdout().is_terminal() && std::io::stderr().is_terminal()
     }
 
+    pub fn can_ask(self) -> bool {
+        !self.json && self.is_live() && std::io::stdin().is_terminal()
+    }
+
     /// Asks a yes-or-no question. With nobody to ask, the answer is no.
     pub fn confirm(self, question: &str) -> bool {
-        if self.json || !self.is_live() || !std::io::stdin().is_terminal() {
+        if !self.can_ask() {
             return false;
         }
         let _ = write!(anstream::stderr(), "{question} [y/N] ");

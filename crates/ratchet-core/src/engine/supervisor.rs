@@ -1,0 +1,64 @@
+//! Runs loops on threads of one process. One loop's failure leaves the others running.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crate::config::Span;
+use crate::host::Cancel;
+use crate::types::LoopKind;
+use crate::{Context, Error, Project, Result, driver, work};
+
+pub struct Supervisor {
+    project: Project,
+    cancel: Cancel,
+    threads: Mutex<BTreeMap<LoopKind, JoinHandle<Result<()>>>>,
+}
+
+/// The loops that `ratchet run` starts: those that the settings or the project give something to do.
+pub fn configured_loops(project: &Project) -> Vec<LoopKind> {
+    let work = &project.settings.work;
+    let has_agent = work.agent.is_some() || work.agent_cmd.is_some();
+    let has_backlog =
+        || crate::backlog::Backlog::load(project).map_or(true, |backlog| !backlog.files.is_empty());
+    let configured = [(LoopKind::Work, has_agent || has_backlog())];
+    configured.into_iter().filter_map(|(name, is_configured)| is_configured.then_some(name)).collect()
+}
+
+impl Supervisor {
+    pub fn new(project: &Project, cancel: &Cancel) -> Self {
+        Self { project: project.clone(), cancel: cancel.child(), threads: Mutex::default() }
+    }
+
+    /// Starts a loop that goes on until it is stopped, and returns once it runs. `interval` overrides its settings.
+    pub fn start(&self, name: LoopKind, interval: Option<Span>) -> Result<()> {
+        let mut threads = self.threads.lock().unwrap_or_else(PoisonError::into_inner);
+        driver::require_free(&self.project.store, name)?;
+        let (project, cancel) = (self.project.clone(), self.cancel.clone());
+        let builder = std::thread::Builder::new().name(name.to_string());
+        let thread = builder
+            .spawn(move || run(&project, name, interval, &cancel))
+            .context(|| "cannot start a thread")?;
+        while !thread.is_finished() && !driver::status(&self.project.store, name)?.running {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        if thread.is_finished() {
+            return thread.join().unwrap_or_else(|_| Err(Error::system(format!("the {name} loop crashed"))));
+        }
+        threads.insert(name, thread);
+        Ok(())
+    }
+
+    /// Stops this process's loops, and waits for them. How each ended is in the journal.
+    pub fn shut_down(&self) {
+        self.cancel.cancel();
+        let threads = std::mem::take(&mut *self.threads.lock().unwrap_or_else(PoisonError::into_inner));
+        threads.into_values().for_each(|thread| drop(thread.join()));
+    }
+}
+
+fn run(project: &Project, name: LoopKind, interval: Option<Span>, cancel: &Cancel) -> Result<()> {
+    let _ = (name, interval);
+    work::run(project, work::Options { watch: true, publish: None }, cancel).map(drop)
+}

@@ -1,0 +1,47 @@
+//! Forgets old attempts, and keeps agents' output within its share of the disk.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+
+use super::attempts;
+use crate::store::Millis;
+use crate::types::Oid;
+use crate::{Context, Project, Result};
+
+/// Returns the candidates that are still needed, whose refs must stay.
+pub fn prune(project: &Project, before: Timestamp) -> Result<Vec<Oid>> {
+    let live = project.store.write(|tx| {
+        tx.execute(
+            "DELETE FROM attempts WHERE started < ? AND state IN ('landed', 'failed', 'undecided', 'undone')",
+            [Millis(before)],
+        )?;
+        tx.execute(
+            "DELETE FROM runs WHERE started < ? AND id < (SELECT max(id) FROM runs)",
+            [Millis(before)],
+        )?;
+        attempts::live(tx)
+    })?;
+    prune_output(project, before.into())?;
+    Ok(live.into_iter().filter_map(|attempt| Some(attempt.details.candidate?.commit)).collect())
+}
+
+fn prune_output(project: &Project, before: SystemTime) -> Result<()> {
+    let entries = fs::read_dir(attempts::output_dir(project)).into_iter().flatten().flatten();
+    let described = |entry: fs::DirEntry| {
+        let metadata = entry.metadata().ok()?;
+        Some((Reverse(metadata.modified().ok()?), metadata.len(), entry.path()))
+    };
+    let mut newest_first: Vec<_> = entries.filter_map(described).collect();
+    newest_first.sort();
+    let mut kept = 0;
+    for (Reverse(modified), size, path) in newest_first {
+        kept += size;
+        if modified < before || kept > u64::from(project.settings.retention.output_mb) << 20 {
+            fs::remove_file(&path).context(|| format!("cannot remove {}", path.display()))?;
+        }
+    }
+    Ok(())
+}

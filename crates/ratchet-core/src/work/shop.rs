@@ -1,0 +1,137 @@
+//! What the threads of one run share: the repository, the slots, the gate and the meter.
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use super::board::Board;
+use super::events::WorkEvent;
+use super::next::BROKEN_CHECK;
+use super::roster::Roster;
+use crate::budget::Meter;
+use crate::gate::{Baseline, Checks, Gate, review};
+use crate::git::{Repo, Target};
+use crate::host::Cancel;
+use crate::landing::{self, Sealed};
+use crate::process::Sandbox;
+use crate::slot::Slot;
+use crate::types::{LoopKind, Oid};
+use crate::{Error, ErrorKind, Project, Result};
+
+pub(super) struct Shop {
+    pub project: Project,
+    pub repo: Repo,
+    pub target: Target,
+    pub sandbox: Sandbox,
+    pub gate: Gate,
+    pub meter: Meter,
+    pub run: Option<i64>,
+    /// Slots stay ours for the whole run, so that `setup` and `teardown` run once for each.
+    idle_slots: Mutex<Vec<Slot>>,
+}
+
+impl Shop {
+    /// A shop that can land changes. [`Shop::prepare`] makes it one that can judge them.
+    pub fn open(project: &Project) -> Result<Self> {
+        let repo = Repo::open(project)?;
+        repo.require_ready()?;
+        Ok(Self {
+            target: repo.target(project.settings.work.branch.as_deref())?,
+            sandbox: Sandbox::probe(project)?,
+            gate: Gate::new(project, &repo, Vec::new()),
+            meter: Meter::new(project, LoopKind::Work, "none"),
+            run: None,
+            idle_slots: Mutex::default(),
+            project: project.clone(),
+            repo,
+        })
+    }
+
+    /// Finds, before anything is spent, whatever would make every attempt fail.
+    pub fn prepare(&mut self, roster: &Roster, board: &Board, cancel: &Cancel) -> Result<()> {
+        let names = self.project.settings.work.reviewers.as_deref();
+        let reviewers = review::reviewers(&self.project, names, roster.first().default_reviewer())?;
+        self.gate = Gate::new(&self.project, &self.repo, reviewers);
+        let tip = self.repo.ensure(&self.target)?;
+        if !board.has_work() {
+            return Ok(());
+        }
+        let preflight = self.with_slot(None, |slot| {
+            slot.switch_to(&tip)?;
+            roster.members.iter().try_for_each(|member| member.agent.probe(slot.dir(), cancel))?;
+            self.gate.preflight(slot, &tip, cancel)
+        })?;
+        self.project.store.write(|tx| match &preflight.baseline {
+            Baseline::Red { output } => tx.set_state(BROKEN_CHECK, output),
+            _ => tx.clear_state(BROKEN_CHECK),
+        })
+    }
+
+    pub fn begin_run(&mut self, run: i64) {
+        (self.run, self.meter) = (Some(run), Meter::new(&self.project, LoopKind::Work, run));
+    }
+
+    pub fn tip(&self) -> Result<Oid> {
+        self.repo.tip(&self.target)
+    }
+
+    pub fn branch(&self) -> Option<String> {
+        match &self.target {
+            Target::Branch(name) => Some(name.clone()),
+            Target::Detached => None,
+        }
+    }
+
+    /// Lends a slot: the one at `wanted` if it is idle, or else the one that was used last, which is warmest.
+    pub fn with_slot<T>(
+        &self,
+        wanted: Option<&Path>,
+        action: impl FnOnce(&mut Slot) -> Result<T>,
+    ) -> Result<T> {
+        let idle = || self.idle_slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let taken = {
+            let mut idle = idle();
+            let position = idle.iter().position(|slot| Some(slot.dir()) == wanted);
+            position.or(idle.len().checked_sub(1)).map(|position| idle.remove(position))
+        };
+        let mut slot = taken.map_or_else(|| Slot::acquire(&self.project, &self.repo, &self.sandbox), Ok)?;
+        let result = action(&mut slot);
+        idle().push(slot);
+        result
+    }
+
+    /// The commit that lands, which the user's commit hooks see in a slot if there are any.
+    pub fn seal(&self, tree: &Oid, parent: &Oid, message: &str, cancel: &Cancel) -> Result<Sealed> {
+        if !landing::needs_slot(&self.repo)? {
+            return landing::seal(&self.repo, None, tree, parent, message, cancel);
+        }
+        self.with_slot(None, |slot| {
+            self.set_up(slot, parent, cancel)?;
+            landing::seal(&self.repo, Some(slot), tree, parent, message, cancel)
+        })
+    }
+
+    /// Switches a slot to a commit that has landed, and runs `setup` there if that is due.
+    pub fn set_up(&self, slot: &mut Slot, commit: &Oid, cancel: &Cancel) -> Result<Checks> {
+        let checks = self.gate.checks(commit)?;
+        slot.switch_to(commit)?;
+        match slot.prepare(checks.setup.as_ref().map(|setup| &*setup.command), cancel)? {
+            None => Ok(checks),
+            Some(failed) => Err(Error::invalid(format!("`setup` {}", failed.summary()))
+                .with_hint("mend it, or correct `setup` in ratchet.toml")),
+        }
+    }
+
+    pub fn max_attempts(&self) -> u32 {
+        self.project.settings.work.max_attempts.get()
+    }
+
+    pub fn remark(&self, text: String) -> Result<()> {
+        self.project.store.emit(&WorkEvent::Remark { text })
+    }
+
+    /// Titles of tasks that a fresh review against the requirements proposes. Failing to get them fails nothing.
+    pub fn missing_from_requirements(&self, cancel: &Cancel) -> Result<Vec<String>> {
+        let _ = (cancel, ErrorKind::Interrupted);
+        Ok(Vec::new()) // PLAN
+    }
+}

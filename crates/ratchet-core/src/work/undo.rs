@@ -1,0 +1,131 @@
+//! Takes a landed task back with a new commit, and parks it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::attempts::{self, Attempt, AttemptState};
+use super::change;
+use super::events::WorkEvent;
+use super::queue::TASK_TRAILER;
+use super::record::{Hold, TaskRecord};
+use super::shop::Shop;
+use crate::git::Rebased;
+use crate::host::Cancel;
+use crate::landing::{self, Outcome, Plan, Sealed};
+use crate::store::Tx;
+use crate::types::{Answer, Oid, TaskId};
+use crate::{Error, ErrorKind, Project, Result, backlog};
+
+const UNDO: &str = "undo";
+
+#[derive(Serialize, Deserialize)]
+struct Undoing {
+    attempt: i64,
+}
+
+pub fn undo(project: &Project, id: &str, cancel: &Cancel) -> Result<Answer> {
+    let landed = || -> Result<Attempt> {
+        let all = project.store.read(|db| attempts::of_task(db, &TaskId::new(id)))?;
+        all.into_iter().rfind(|attempt| attempt.state == AttemptState::Landed).ok_or_else(|| {
+            Error::not_found(format!("ratchet has no landing of `{id}` to undo"))
+                .with_hint("`ratchet log` shows what landed")
+        })
+    };
+    let branch = landed()?.details.branch;
+    let project = &project.clone().with_settings(|settings| settings.work.branch = branch);
+    let shop = Shop::open(project)
+        .or_else(|_| Shop::open(&project.clone().with_settings(|settings| settings.work.branch = None)))?;
+    recover(&shop)?;
+    loop {
+        let attempt = landed()?;
+        let plan = plan(&shop, &attempt, cancel)?;
+        let (commit, unticked) = ((plan.to != plan.from).then(|| plan.to.clone()), plan.ticks.clone());
+        match landing::land(project, &shop.repo, UNDO, plan, record)? {
+            Outcome::Moved => continue,
+            Outcome::Blocked(obstacle) => return Err(Error::conflict(obstacle)),
+            Outcome::Landed => {}
+        }
+        let elsewhere = attempt
+            .details
+            .tasks
+            .iter()
+            .filter(|claim| unticked.iter().all(|tick| tick.task != claim.task.id));
+        for claim in elsewhere {
+            match backlog::write_back(project, &claim.task, false) {
+                Err(error) if *error.kind() != ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        let how =
+            commit.map_or_else(|| "unticked".to_owned(), |commit| format!("reverted by {}", commit.short()));
+        return Ok(Answer::ok(format!(
+            "{id} is {how}, and parked. `ratchet retry {id} --note TEXT` tries it again."
+        )));
+    }
+}
+
+fn plan(shop: &Shop, attempt: &Attempt, cancel: &Cancel) -> Result<Plan<Undoing>> {
+    let (repo, tip, id) = (&shop.repo, shop.tip()?, &attempt.task);
+    let backlog_files: Vec<_> =
+        attempt.details.tasks.iter().filter_map(|claim| claim.task.place.file().map(PathBuf::from)).collect();
+    let commit = attempt.landed.as_ref().map(|commit| find(shop, commit, &tip, id)).transpose()?;
+    let tree = match commit
+        .as_ref()
+        .map(|commit| landing::revert(repo, commit, &tip, &backlog_files))
+        .transpose()?
+    {
+        None => tip.clone(),
+        Some(Rebased::Merged(tree)) => tree,
+        Some(Rebased::Conflict(conflict)) => {
+            let hint = format!(
+                "undo the later tasks first, or run `git revert {}` and settle it by hand",
+                commit.as_ref().map_or("", Oid::short)
+            );
+            return Err(Error::conflict(format!("undoing {id} {conflict} with later work")).with_hint(hint));
+        }
+    };
+    let (tree, ticks) = change::mark(repo, &tree, &attempt.details.tasks, false)?;
+    let reverts = commit.map(|commit| format!("This reverts commit {commit}.\n\n")).unwrap_or_default();
+    let message =
+        format!("Revert \"{}\"\n\n{reverts}Ratchet-Undo: {id}\n", crate::text::one_line(&attempt.title, 200));
+    let to =
+        match (tree != repo.tree_id(&tip)?).then(|| shop.seal(&tree, &tip, &message, cancel)).transpose()? {
+            None => tip.clone(),
+            Some(Sealed::Commit(commit)) => commit,
+            Some(Sealed::Refused { reason, output }) => {
+                return Err(Error::conflict(format!("{id} cannot be undone: {reason}")).with_hint(output));
+            }
+        };
+    Ok(Plan { target: shop.target.clone(), from: tip, to, ticks, payload: Undoing { attempt: attempt.id } })
+}
+
+/// The landed commit, or the one that it became when the user rebased.
+fn find(shop: &Shop, landed: &Oid, tip: &Oid, id: &TaskId) -> Result<Oid> {
+    if shop.repo.is_ancestor(landed, tip)? {
+        return Ok(landed.clone());
+    }
+    shop.repo.find_by_trailer(tip, TASK_TRAILER, id.as_str())?.ok_or_else(|| {
+        Error::conflict(format!("the commit of {id} is no longer on {}", shop.target))
+            .with_hint("revert it by hand where it is")
+    })
+}
+
+pub(super) fn recover(shop: &Shop) -> Result<()> {
+    landing::recover(&shop.project, &shop.repo, UNDO, record)
+}
+
+fn record(tx: &Tx<'_>, plan: &Plan<Undoing>) -> Result<()> {
+    let attempt = Attempt { state: AttemptState::Undone, ..attempts::get(tx, plan.payload.attempt)? };
+    attempt.save(tx)?;
+    for claim in &attempt.details.tasks {
+        TaskRecord::update(tx, claim, |record| {
+            record.hold = Some(Hold::Parked("a person undid it".to_owned()))
+        })?;
+        tx.emit(&WorkEvent::TaskUndone {
+            task: claim.task.id.clone(),
+            commit: (plan.to != plan.from).then(|| plan.to.clone()),
+        })?;
+    }
+    Ok(())
+}
