@@ -5,6 +5,7 @@ mod demo;
 mod evolve;
 mod follow;
 mod learn;
+mod manual;
 mod output;
 mod serve;
 mod session;
@@ -45,6 +46,8 @@ enum Command {
     Serve(serve::Command),
     #[command(flatten)]
     Autopilot(autopilot::Command),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 pub fn run() -> ExitCode {
@@ -65,5 +68,6 @@ fn dispatch(command: Command, out: Output) -> Result<Exit> {
         Command::Evolve(command) => command.run(session),
         Command::Serve(command) => command.run(session),
         Command::Autopilot(command) => command.run(session),
+        Command::Manual(command) => command.run(),
     }
 }
