@@ -1,0 +1,159 @@
+//! Tells a flaky failure from a real one by running it again, on the change and on the base.
+
+use std::time::Duration;
+
+use super::GateEvent;
+use super::bench::{Bench, Company};
+use super::records::{self, Note};
+use super::results::Outcome;
+use super::run::{Exit, Run, list};
+use crate::Result;
+use crate::types::{Oid, Outage, OutageKind};
+
+/// A test that fails one time in three fails this many more times in a row once in 6,561.
+const RETRIES: u32 = 8;
+/// A test that is known to be flaky gets many chances to be blamed, so each must be slimmer.
+pub const RETRIES_IF_FLAKY: u32 = 14;
+const FEWEST_RETRIES: u32 = 2;
+/// Past this, something that was never seen to be flaky gets only the fewest retries.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// What stands for a check that names no test, in notes and messages.
+pub fn label(command: &str) -> String {
+    format!("`{}`", crate::redact::redact(command))
+}
+
+/// Whether `test` passed in a run, or with no test the run as a whole.
+fn passes(run: &Run, test: Option<&String>) -> bool {
+    match test.and_then(|test| run.results.of(test)) {
+        Some(outcome) => outcome == Outcome::Passed,
+        None => run.passed() || test.is_some() && run.results.hides_passes && run.has_red_tests(),
+    }
+}
+
+impl Bench<'_> {
+    /// Runs `suspects` again, or with none the whole check, and mends `run` for those that then pass.
+    pub fn retry(&mut self, commit: &Oid, command: &str, run: &mut Run, suspects: &[String]) -> Result<()> {
+        let store = &self.gate.project.store;
+        let names = if suspects.is_empty() { vec![label(command)] } else { suspects.to_vec() };
+        let (flaky, flaky_alone) =
+            (records::noted(store, Note::Flaky)?, records::noted(store, Note::FlakyAlone)?);
+        let known = names.iter().any(|name| flaky.contains(name));
+        let retries = match run.exit {
+            Exit::Ended(_) => 1,
+            _ if known => RETRIES_IF_FLAKY,
+            _ if suspects.is_empty() && (cannot_be_flaky(command) || does_not_build(run)) => 0,
+            _ => RETRIES,
+        };
+        let crowded = run.crowded && !names.iter().all(|name| flaky_alone.contains(name));
+        let (mut left, mut spent, mut failed_alone) = (suspects.to_vec(), Duration::ZERO, !run.crowded);
+        for round in 0..retries {
+            let company = if crowded && round < FEWEST_RETRIES { Company::Alone } else { Company::Any };
+            let again = self.run_afresh(commit, command, &left, company)?;
+            spent += again.duration;
+            if suspects.is_empty() && (again.passed() || again.has_red_tests()) {
+                self.note_flaky(&names, failed_alone, company)?;
+                *run = Run { flaky: names, ..again };
+                return self.remember(commit, command, run);
+            }
+            let cleared: Vec<_> = left.extract_if(.., |test| passes(&again, Some(test))).collect();
+            self.note_flaky(&cleared, failed_alone, company)?;
+            run.results.named.extend(cleared.iter().map(|test| (test.clone(), Outcome::Passed)));
+            run.flaky.extend(cleared);
+            failed_alone |= !again.crowded;
+            if !suspects.is_empty() && left.is_empty() {
+                self.complete(commit, command, run, again, suspects)?;
+                break;
+            }
+            if !known && round + 1 >= FEWEST_RETRIES && spent > PATIENCE {
+                break;
+            }
+        }
+        run.confirmed = suspects.is_empty() || !left.is_empty();
+        self.remember(commit, command, run)
+    }
+
+    /// A flaky test may have kept later tests or later steps from running. They still have to.
+    fn complete(
+        &mut self,
+        commit: &Oid,
+        command: &str,
+        run: &mut Run,
+        last: Run,
+        suspects: &[String],
+    ) -> Result<()> {
+        if run.has_red_tests() {
+            return Ok(());
+        }
+        let was_whole = self.narrowed(commit, command, suspects).is_none();
+        let ran_everything =
+            !was_whole && super::runner::runs_to_the_end(command, &self.gate.files(commit).scripts());
+        if ran_everything {
+            run.exit = Exit::Status(0);
+        } else {
+            let whole = if was_whole { last } else { self.run_afresh(commit, command, &[], Company::Any)? };
+            *run = Run { flaky: std::mem::take(&mut run.flaky), ..whole };
+        }
+        Ok(())
+    }
+
+    /// Fails with an outage if what passed on the base now fails there too: the cause is not the change.
+    pub fn require_steady_base(&mut self, commit: &Oid, command: &str, suspects: &[String]) -> Result<()> {
+        let mut left: Vec<_> = suspects.iter().map(Some).collect();
+        left.extend(suspects.is_empty().then_some(None));
+        for _ in 0..RETRIES {
+            let again = self.run_afresh(self.base, command, suspects, Company::Any)?;
+            // One test that the change broke is enough to refuse it.
+            if left.iter().any(|test| passes(&again, *test)) {
+                return Ok(());
+            }
+            if again.duration * RETRIES > PATIENCE {
+                break;
+            }
+        }
+        records::doubt(
+            &self.gate.project.store,
+            &self.key(self.base, command)?,
+            &self.key(commit, command)?,
+        )?;
+        let what = if suspects.is_empty() { label(command) } else { list(suspects) };
+        let message = format!(
+            "{what} now fails without the change too, where it passed before. Something that the check needs \
+             may be down; to accept the failure as the baseline, start the run again"
+        );
+        Err(Outage::new(OutageKind::Unavailable, message).into())
+    }
+
+    pub fn note_flaky(&self, names: &[String], failed_alone: bool, passed_in: Company) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        self.gate.project.store.write(|tx| {
+            for name in names {
+                if records::note(tx, Note::Flaky, name)? {
+                    tx.emit(&GateEvent::FlakyTest { name: name.clone() })?;
+                }
+                if failed_alone {
+                    records::note(tx, Note::FlakyAlone, name)?;
+                    records::forget(tx, Note::NeedsRoom, name)?;
+                } else if passed_in == Company::Alone
+                    && !records::note(tx, Note::Crowded, name)?
+                    && records::note(tx, Note::NeedsRoom, name)?
+                {
+                    tx.emit(&GateEvent::ChecksTakeTurns { because: name.clone() })?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// It only looks at files.
+pub fn cannot_be_flaky(command: &str) -> bool {
+    const STEADY: [&str; 10] = ["test", "[", "grep", "cmp", "diff", "cat", "ls", "true", "false", "exit"];
+    super::shell::commands(command).iter().all(|command| STEADY.contains(&command.program()))
+}
+
+fn does_not_build(run: &Run) -> bool {
+    ["error[E", "SyntaxError", "IndentationError", "error TS"].iter().any(|sign| run.output.contains(sign))
+}

@@ -1,0 +1,1 @@
+//! Output as the real runners print it.
