@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::store::state;
-use crate::{Project, Result, backlog, budget, git, process, work};
+use crate::{Project, Result, agent_cli, backlog, budget, gate, git, memory, process, slot, work};
 
 const LAST_PRUNED: &str = "retention.last";
 const DAY: Duration = Duration::from_hours(24);
@@ -30,7 +30,15 @@ pub(super) fn prune_if_due(project: &Project) -> Result<()> {
 
 fn prune(project: &Project, before: Timestamp) -> Result<()> {
     let still_needed = work::prune(project, before)?;
-    for prune in [backlog::prune, budget::prune, process::prune] {
+    for prune in [
+        agent_cli::prune,
+        backlog::prune,
+        budget::prune,
+        gate::prune,
+        memory::prune,
+        process::prune,
+        slot::prune,
+    ] {
         prune(project, before)?;
     }
     project.store.prune(before, project.settings.retention.journal_entries)?;

@@ -8,14 +8,14 @@ use super::events::WorkEvent;
 use super::next::BROKEN_CHECK;
 use super::roster::Roster;
 use crate::budget::Meter;
-use crate::gate::{Baseline, Checks, Gate, review};
+use crate::gate::{Baseline, Checks, Gate, review, setup_failure};
 use crate::git::{Repo, Target};
 use crate::host::Cancel;
 use crate::landing::{self, Sealed};
 use crate::process::Sandbox;
 use crate::slot::Slot;
 use crate::types::{LoopKind, Oid};
-use crate::{Error, ErrorKind, Project, Result};
+use crate::{ErrorKind, Project, Result, plan};
 
 pub(super) struct Shop {
     pub project: Project,
@@ -116,8 +116,7 @@ impl Shop {
         slot.switch_to(commit)?;
         match slot.prepare(checks.setup.as_ref().map(|setup| &*setup.command), cancel)? {
             None => Ok(checks),
-            Some(failed) => Err(Error::invalid(format!("`setup` {}", failed.summary()))
-                .with_hint("mend it, or correct `setup` in ratchet.toml")),
+            Some(failed) => Err(setup_failure(&failed, &self.sandbox)),
         }
     }
 
@@ -131,7 +130,15 @@ impl Shop {
 
     /// Titles of tasks that a fresh review against the requirements proposes. Failing to get them fails nothing.
     pub fn missing_from_requirements(&self, cancel: &Cancel) -> Result<Vec<String>> {
-        let _ = (cancel, ErrorKind::Interrupted);
-        Ok(Vec::new()) // PLAN
+        self.idle_slots.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        match plan::review_remaining(&self.project, &self.meter, cancel) {
+            Ok(review) => {
+                Ok(review.into_iter().flat_map(|review| review.proposed).map(|task| task.title).collect())
+            }
+            Err(error) if *error.kind() == ErrorKind::Interrupted => Ok(Vec::new()),
+            Err(error) => self
+                .remark(format!("the review against the requirements failed: {error}"))
+                .map(|()| Vec::new()),
+        }
     }
 }

@@ -65,7 +65,7 @@ pub fn render(summary: &Summary) -> String {
     }
     lines.extend(needs_person(&summary.needs_person));
     if !summary.proposed.is_empty() {
-        lines.push(format!("{WARN}Still missing from the requirements{WARN:#} (proposed; add those that you want to the backlog)"));
+        lines.push(format!("{WARN}Still missing from the requirements{WARN:#} (`ratchet plan --accept` adds these to the backlog)"));
         lines.extend(summary.proposed.iter().map(|title| format!("  - [ ] {}", one_line(title, 200))));
         lines.push(String::new());
     }
