@@ -36,6 +36,8 @@ pub struct LearnSettings {
     pub recall_tokens: u32,
     /// The percentage of cases that are held out, in a suite of 40 or more that marks none itself.
     pub held_out_percent: u8,
+    /// The most cases that one cycle runs. The cases of a larger suite take turns.
+    pub cases_per_cycle: NonZeroU32,
     /// The most failed cases that one cycle explains. The others have their turn in later cycles.
     pub reflections_per_cycle: u32,
     /// The most extra runs that one cycle spends on testing instincts.
@@ -64,6 +66,7 @@ impl Default for LearnSettings {
             timeout: Span::minutes(2),
             recall_tokens: 1000,
             held_out_percent: 15,
+            cases_per_cycle: NonZeroU32::new(500).expect("not zero"),
             reflections_per_cycle: 24,
             trials_per_cycle: 64,
             day_usd: 5.0,

@@ -72,7 +72,7 @@ pub(super) fn parse(reply: &str) -> Option<Reflection> {
     }
     let [cause, fix] = [cause, fix].map(|field| text::one_line(&redact(&field), LONGEST_SENTENCE));
     let says_something =
-        |field: &str| !terms(field).is_empty() && !(field.starts_with('<') && field.ends_with('>'));
+        |field: &str| !(terms(field).is_empty() || field.starts_with('<') && field.ends_with('>'));
     (says_something(&cause) && says_something(&fix) && !INSTRUCTION.contains(&format!("<{fix}>")))
         .then_some(Reflection { cause, fix })
 }

@@ -68,17 +68,18 @@ impl Scope {
         self.styles.push(new);
     }
 
-    /// The style that has gained most for `target`. None when all that were tried are retired.
+    /// The style that has gained most for `target`. None when all that were tried did worse than no memory.
     pub fn best_style(&self, target: &str) -> Option<Style> {
         let records = Style::ALL.iter().map(|&style| self.record(target, style));
         let tried: Vec<_> = records.filter(|record| record.evidence.pairs.pairs() > 0).collect();
         if tried.is_empty() {
             return Some(Style::Both);
         }
-        let standing = tried.iter().rev().filter(|record| record.state != State::Retired);
-        standing
-            .max_by(|a, b| a.evidence.pairs.gain().total_cmp(&b.evidence.pairs.gain()))
-            .map(|best| best.style)
+        let standing = tried.iter().filter(|record| record.state != State::Retired);
+        let gains: Vec<_> = standing.map(|record| (record.style, record.evidence.pairs.gain())).collect();
+        // Of styles that help equally the leanest wins, which is the last; while none helps, the fullest.
+        let helping = gains.iter().filter(|(_, gain)| *gain > 0.0).max_by(|a, b| a.1.total_cmp(&b.1));
+        helping.or_else(|| gains.iter().find(|(_, gain)| *gain == 0.0)).map(|(style, _)| *style)
     }
 }
 

@@ -62,9 +62,9 @@ impl<'a> Sentences<'a> {
             self.cancel.check()?;
             let encoder = match &self.encoder {
                 Some(encoder) => encoder,
-                None => self.encoder.insert(Encoder::load(self.project, self.cancel)?),
+                None => self.encoder.insert(load(self.project, self.cancel)?),
             };
-            let made = encoder.encode(&batch.iter().map(|(text, _)| **text).collect::<Vec<_>>())?;
+            let made = encoder(&batch.iter().map(|(text, _)| **text).collect::<Vec<_>>())?;
             store.write(|tx| {
                 for ((text, place), vector) in batch.iter_mut().zip(made) {
                     let bytes = place.insert(vector.into_iter().flat_map(f32::to_le_bytes).collect());
@@ -81,14 +81,16 @@ impl<'a> Sentences<'a> {
     }
 }
 
-enum Encoder {}
+type Encoder = Box<dyn Fn(&[&str]) -> Result<Vec<Vec<f32>>>>;
 
-impl Encoder {
-    fn load(_: &Project, _: &Cancel) -> Result<Self> {
-        Err(crate::Error::invalid("this ratchet was built without the embedded models"))
-    }
+#[cfg(feature = "local")]
+fn load(project: &Project, cancel: &Cancel) -> Result<Encoder> {
+    let source = crate::model::weights(project, &project.settings.learn.sentence_model)?;
+    let embedder = ratchet_local::Embedder::load(&source, crate::model::watch_download(cancel))?;
+    Ok(Box::new(move |texts| Ok(embedder.embed(texts)?)))
+}
 
-    fn encode(&self, _: &[&str]) -> Result<Vec<Vec<f32>>> {
-        match *self {}
-    }
+#[cfg(not(feature = "local"))]
+fn load(_: &Project, _: &Cancel) -> Result<Encoder> {
+    Err(crate::Error::invalid("this ratchet was built without the embedded models"))
 }

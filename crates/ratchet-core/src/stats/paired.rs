@@ -78,9 +78,9 @@ impl Tally {
         (probability * 1e4).round() / 1e4
     }
 
-    /// The points by which it raises the pass rate, drawn towards none while pairs are few.
+    /// The points by which it raises the pass rate.
     pub fn gain(&self) -> f64 {
-        100.0 * (f64::from(self.wins) - f64::from(self.losses)) / (f64::from(self.pairs()) + 4.0)
+        100.0 * (f64::from(self.wins) - f64::from(self.losses)) / f64::from(self.pairs().max(1))
     }
 }
 

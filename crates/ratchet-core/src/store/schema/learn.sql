@@ -74,6 +74,7 @@ CREATE TABLE eval_runs (
     -- NULL once the run is too old for its cases to be kept.
     results TEXT
 ) STRICT;
+CREATE INDEX eval_runs_by_suite ON eval_runs (suite);
 CREATE INDEX eval_runs_with_results ON eval_runs (id) WHERE results IS NOT NULL;
 
 CREATE TABLE learn_cycles (
@@ -81,7 +82,6 @@ CREATE TABLE learn_cycles (
     at INTEGER NOT NULL,
     suite TEXT NOT NULL,
     target TEXT NOT NULL,
-    run INTEGER NOT NULL,
     body TEXT NOT NULL
 ) STRICT;
 CREATE INDEX learn_cycles_by_suite ON learn_cycles (suite, target);

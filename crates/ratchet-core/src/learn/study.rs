@@ -1,0 +1,184 @@
+//! Turns a run's failures into lessons and rules, and its right answers into examples.
+
+use std::collections::HashSet;
+use std::sync::OnceLock;
+
+use rusqlite::Connection;
+
+use super::{Cycle, learnable};
+use crate::eval::{CaseResult, Outcome, Report, Runner};
+use crate::host::crash_point;
+use crate::memory::{
+    self, Edit, Example, Failure, Instinct, InstinctKind, Key, LessonId, NewLesson, Reflection, Scope, Source,
+};
+use crate::model::{Model, estimate_tokens};
+use crate::store::{Millis, Tx};
+use crate::suite::Case;
+use crate::{ErrorKind, Result, text};
+
+/// A suite with this many rules or examples in use gets no more of that kind.
+const MOST_IN_USE: u32 = 5000;
+
+type Studied<'a> = (&'a Case, &'a CaseResult);
+
+enum Explained {
+    Added,
+    Merged,
+    Dropped,
+    Waiting,
+}
+
+pub fn study(runner: &Runner<'_>, scope: &Scope, report: &Report, cycle: &mut Cycle) -> Result<()> {
+    let cases =
+        learnable(runner.suite).into_iter().map(|place| (&runner.suite.cases[place], &report.results[place]));
+    let cases: Vec<Studied<'_>> = cases.filter(|(_, result)| result.outcome != Outcome::Error).collect();
+    let failed: Vec<_> =
+        cases.iter().copied().filter(|(_, result)| result.outcome == Outcome::Failed).collect();
+    if failed.is_empty() {
+        return Ok(());
+    }
+    // With the failures alone, the nearest example would often be of another answer. Fresh variants have no end.
+    cycle.examples_added =
+        keep_examples(runner, scope, if runner.suite.is_generated() { &failed } else { &cases })?;
+    match runner.reflector()? {
+        Some(reflector) => explain_all(runner, &reflector, scope, failed, cycle)?,
+        None => cycle
+            .warnings
+            .push("failures are not explained, since `learn.reflector` names no model".to_owned()),
+    }
+    Ok(())
+}
+
+fn keep_examples(runner: &Runner<'_>, scope: &Scope, cases: &[Studied<'_>]) -> Result<u32> {
+    memory::edit(runner.project, |edit| {
+        let room = MOST_IN_USE.saturating_sub(edit.in_use(&scope.name, InstinctKind::Example)?);
+        let mut added = 0;
+        for &(case, result) in cases {
+            let mark = case.fingerprint().and(&scope.name);
+            if added < room
+                && !is_marked(edit.tx, mark)?
+                && add_example(edit, runner, scope, (case, result), None)?
+            {
+                set_mark(edit.tx, mark)?;
+                added += 1;
+            }
+        }
+        edit.describe(format!("added {} from {}", text::count(added, "example"), runner.suite.name));
+        Ok(added)
+    })
+}
+
+/// Returns whether the case has a right answer that fits in a prompt.
+fn add_example(
+    edit: &mut Edit<'_>,
+    runner: &Runner<'_>,
+    scope: &Scope,
+    (case, result): Studied<'_>,
+    lesson: Option<LessonId>,
+) -> Result<bool> {
+    let whole = result.outcome == Outcome::Passed && result.answer.len() < CaseResult::LONGEST_ANSWER;
+    let Some(answer) = case.solution.as_ref().or(whole.then_some(&result.answer)) else { return Ok(false) };
+    // Beyond this, no text of an instinct could be stored.
+    let room = runner.project.settings.learn.recall_tokens.min(5000);
+    let tokens = estimate_tokens(&case.input).max(estimate_tokens(&case.topic)) + estimate_tokens(answer);
+    if tokens > room.into() || answer.trim().is_empty() {
+        return Ok(false);
+    }
+    edit.add_instinct(Instinct {
+        example: Some(Example { input: case.input.clone(), answer: answer.clone() }),
+        trigger: case.topic.clone(),
+        scope: Some(scope.name.clone()),
+        origin: Some(case.key()),
+        lessons: lesson.into_iter().collect(),
+        ..Instinct::default()
+    })?;
+    Ok(true)
+}
+
+fn explain_all(
+    runner: &Runner<'_>,
+    reflector: &Model,
+    scope: &Scope,
+    failed: Vec<Studied<'_>>,
+    cycle: &mut Cycle,
+) -> Result<()> {
+    let mark = |case: &Case| case.fingerprint().and(&scope.name).and(reflector.id());
+    let (mut fresh, mut seen) = (Vec::new(), HashSet::new());
+    for studied in failed {
+        if seen.insert(mark(studied.0)) && !runner.project.store.read(|db| is_marked(db, mark(studied.0)))? {
+            fresh.push(studied);
+        }
+    }
+    let rules = memory::edit(runner.project, |edit| edit.in_use(&scope.name, InstinctKind::Rule))?;
+    let most = runner.project.settings.learn.reflections_per_cycle.min(MOST_IN_USE.saturating_sub(rules));
+    let turn = fresh.len().min(most as usize);
+    let trouble = OnceLock::new();
+    let fates = runner.each("explaining failures", turn, reflector.concurrency(), |index| {
+        if trouble.get().is_some() {
+            return Ok(Explained::Waiting);
+        }
+        match ask(runner, reflector, fresh[index]) {
+            Ok(reflection) => keep_lesson(runner, scope, fresh[index], reflection, mark(fresh[index].0)),
+            Err(error) if *error.kind() == ErrorKind::Interrupted => Err(error),
+            Err(error) => {
+                trouble.get_or_init(|| format!("some failures are not explained yet: {error}"));
+                Ok(Explained::Waiting)
+            }
+        }
+    })?;
+    if most > 0 {
+        cycle.reflections_waiting = (fresh.len() - turn) as u32;
+    }
+    for fate in fates {
+        *match fate {
+            Explained::Added => &mut cycle.lessons_added,
+            Explained::Merged => &mut cycle.lessons_merged,
+            Explained::Dropped => &mut cycle.reflections_dropped,
+            Explained::Waiting => &mut cycle.reflections_waiting,
+        } += 1;
+    }
+    cycle.warnings.extend(trouble.into_inner());
+    Ok(())
+}
+
+fn ask(runner: &Runner<'_>, reflector: &Model, (case, result): Studied<'_>) -> Result<Option<Reflection>> {
+    let parts: [(_, &str); 4] = [
+        ("Instruction", &case.system),
+        ("Input", &case.input),
+        ("The answer given", if result.answer.is_empty() { "(nothing)" } else { &result.answer }),
+        ("Why it failed", &result.reason),
+    ];
+    memory::reflect(reflector, &Failure(&parts), &runner.meter, runner.cancel)
+}
+
+fn keep_lesson(
+    runner: &Runner<'_>,
+    scope: &Scope,
+    (case, result): Studied<'_>,
+    reflection: Option<Reflection>,
+    mark: Key,
+) -> Result<Explained> {
+    let fate = memory::edit(runner.project, |edit| {
+        set_mark(edit.tx, mark)?;
+        let Some(Reflection { cause, fix }) = reflection else { return Ok(Explained::Dropped) };
+        let issue = text::one_line(&format!("\"{}\" failed; {}", result.name, result.reason), 300);
+        let new = NewLesson { issue, cause, fix, stack: String::new(), tags: vec![case.area.clone()] };
+        let source = Source { scope: &scope.name, case: case.key(), input: &case.topic };
+        let lesson = edit.write_lesson(new, Some(&source))?;
+        if is_marked(edit.tx, case.fingerprint().and(&scope.name))? {
+            add_example(edit, runner, scope, (case, result), Some(lesson.id))?;
+        }
+        Ok(if lesson.occurrences == 1 { Explained::Added } else { Explained::Merged })
+    })?;
+    crash_point("learn.lesson");
+    Ok(fate)
+}
+
+fn is_marked(db: &Connection, mark: Key) -> Result<bool> {
+    Ok(db.prepare_cached("SELECT 1 FROM learn_studied WHERE key = ?")?.exists([mark])?)
+}
+
+fn set_mark(tx: &Tx<'_>, mark: Key) -> Result<()> {
+    tx.prepare_cached("REPLACE INTO learn_studied VALUES (?, ?)")?.execute((mark, Millis(tx.now)))?;
+    Ok(())
+}
