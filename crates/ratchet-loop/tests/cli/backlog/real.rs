@@ -48,7 +48,7 @@ fn samples() -> PathBuf {
 fn rounds(backlog: &Backlog, text: &str) -> String {
     let mut done: Vec<bool> = backlog.tasks.iter().map(|task| task.mark == Mark::Done).collect();
     let name = |&at: &usize| match &backlog.tasks[at] {
-        task if text.contains(task.id.as_str()) => task.id.to_string(),
+        task if text.contains(task.id.as_str()) || task.id.as_str().contains('.') => task.id.to_string(),
         task => task.line.to_string(),
     };
     let rounds = std::iter::from_fn(|| {
@@ -75,7 +75,7 @@ fn each_reads_as_its_tool_means_it() {
             let done = backlog.tasks.iter().filter(|task| task.mark == Mark::Done).count();
             let optional = backlog.tasks.iter().filter(|task| task.optional && task.mark.is_open()).count();
             assert_eq!([backlog.tasks.len(), done, optional], counts, "{path}");
-            let seen = rounds(&backlog, &text.replace("\"id\": ", "").replace('"', " "));
+            let seen = rounds(&backlog, &text);
             assert!(
                 seen == order || !order.is_empty() && seen.starts_with(&format!("{order} | ")),
                 "{path}: {seen}"
