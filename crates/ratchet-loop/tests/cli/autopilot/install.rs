@@ -7,7 +7,7 @@ use crate::env;
 fn contents(folder: &Path) -> BTreeMap<PathBuf, String> {
     let mut all = BTreeMap::new();
     for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        all.extend(path.is_dir().then(|| contents(&path)).unwrap_or_default());
+        if path.is_dir() { all.extend(contents(&path)); }
         all.insert(path.clone(), std::fs::read_to_string(path).unwrap_or_default());
     }
     all
