@@ -21,7 +21,6 @@ use crate::work::record::{Hold, TaskRecord};
 use crate::work::{Board, Status, outcome};
 use crate::{Error, Result, text, word_enum};
 
-
 const LONGEST_OUTPUT: usize = 8000;
 
 word_enum! {

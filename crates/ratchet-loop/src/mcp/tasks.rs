@@ -53,15 +53,19 @@ struct Complete {
 
 pub fn tools() -> Vec<Tool> {
     vec![
-        Tool::new("task_create", "Adds an open task to the backlog. It needs a subject or a description.", |call, task: Create| {
-            Answer::of(call.autopilot.create_task(Draft {
-                subject: task.subject,
-                description: task.description.unwrap_or_default(),
-                priority: task.priority,
-                check: task.check,
-                after: task.depends_on.unwrap_or_default(),
-            })?)
-        }),
+        Tool::new(
+            "task_create",
+            "Adds an open task to the backlog. It needs a subject or a description.",
+            |call, task: Create| {
+                Answer::of(call.autopilot.create_task(Draft {
+                    subject: task.subject,
+                    description: task.description.unwrap_or_default(),
+                    priority: task.priority,
+                    check: task.check,
+                    after: task.depends_on.unwrap_or_default(),
+                })?)
+            },
+        ),
         Tool::new("task_list", "Lists the tasks of every source.", |call, list: List| {
             let page = call.autopilot.list_tasks(list.status.as_deref(), paging(list.offset, list.limit))?;
             Answer::of(json!({ "tasks": page.items, "total": page.total }))
@@ -78,7 +82,9 @@ pub fn tools() -> Vec<Tool> {
             "task_complete",
             "Runs the checks on a sandboxed copy of the working tree, and ticks the task only if they prove it done. \
              It commits nothing, and takes as long as the checks do.",
-            |call, Complete { task_id }| Answer::of(call.autopilot.complete(task_id.as_deref(), call.cancel)?),
+            |call, Complete { task_id }| {
+                Answer::of(call.autopilot.complete(task_id.as_deref(), call.cancel)?)
+            },
         ),
     ]
 }

@@ -54,7 +54,8 @@ impl Tool {
         handler: fn(Call<'_>, A) -> Result<Answer>,
     ) -> Self {
         let handler = move |call: Call<'_>, arguments| {
-            let wrong = |cause| Error::invalid(format!("the arguments of {name} are wrong")).with_cause(cause);
+            let wrong =
+                |cause| Error::invalid(format!("the arguments of {name} are wrong")).with_cause(cause);
             handler(call, serde_json::from_value(Value::Object(arguments)).map_err(wrong)?)
         };
         Self { name, description, schema: schema::<A>, is_read_only: false, handler: Box::new(handler) }
@@ -98,7 +99,8 @@ fn schema<A: JsonSchema>() -> JsonObject {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    let mut object = settings.into_generator().into_root_schema_for::<A>().as_object().cloned().unwrap_or_default();
+    let mut object =
+        settings.into_generator().into_root_schema_for::<A>().as_object().cloned().unwrap_or_default();
     object.entry("properties").or_insert(json!({}));
     object
 }

@@ -61,7 +61,10 @@ impl Command {
 fn answer_stop(session: &Session) {
     let decide = || {
         let mut input = Vec::new();
-        std::io::stdin().take(LARGEST_HOOK_INPUT).read_to_end(&mut input).context(|| "cannot read the hook's input")?;
+        std::io::stdin()
+            .take(LARGEST_HOOK_INPUT)
+            .read_to_end(&mut input)
+            .context(|| "cannot read the hook's input")?;
         let event = serde_json::from_slice(&input).context(|| "the hook's input is not a stop event")?;
         autopilot::on_stop(session.host.clone(), &event)
     };
@@ -76,7 +79,8 @@ fn answer_stop(session: &Session) {
 impl Install {
     fn run(self, session: &Session) -> Result<()> {
         let host = &session.host;
-        let scope = if self.user { Scope::User } else { Scope::Project(ratchet_core::Project::root_of(host)) };
+        let scope =
+            if self.user { Scope::User } else { Scope::Project(ratchet_core::Project::root_of(host)) };
         // A bare name suits settings that are shared through git; a path serves when there is none.
         let program = match host.which("ratchet") {
             Some(_) => "ratchet".to_owned(),

@@ -7,7 +7,9 @@ use crate::env;
 fn contents(folder: &Path) -> BTreeMap<PathBuf, String> {
     let mut all = BTreeMap::new();
     for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        if path.is_dir() { all.extend(contents(&path)); }
+        if path.is_dir() {
+            all.extend(contents(&path));
+        }
         all.insert(path.clone(), std::fs::read_to_string(path).unwrap_or_default());
     }
     all
