@@ -10,6 +10,8 @@ use crate::host::Host;
 use crate::process::Job;
 use crate::types::{Outage, OutageKind, Tokens};
 
+const BYTES_PER_TOKEN: u64 = 4;
+
 pub(super) fn has_key(host: &Host) -> bool {
     ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"]
         .iter()
@@ -27,6 +29,8 @@ pub(super) fn arguments(job: Job, call: &Call<'_>) -> Job {
     ]);
     let job = job
         .env("DISABLE_AUTOUPDATER", "1")
+        // Its notes would pass from one task in a slot to the next, those of rejected attempts too.
+        .env("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")
         .without_env("CLAUDE_CODE_RETRY_WATCHDOG")
         .without_env("CLAUDE_CODE_TMPDIR");
     if !call.tools {
@@ -34,8 +38,8 @@ pub(super) fn arguments(job: Job, call: &Call<'_>) -> Job {
     }
     job.args(["--permission-mode", "acceptEdits", "--permission-prompts", "none"])
         .args(["--allowedTools", "Bash", "WebFetch", "WebSearch"])
-        // These would keep it alive for a later turn.
-        .args(["--disallowedTools", "ScheduleWakeup", "CronCreate"])
+        // These would keep it alive for a later turn, or move its work out of the slot's tree.
+        .args(["--disallowedTools", "ScheduleWakeup", "CronCreate", "EnterWorktree"])
         .args(call.resume.iter().flat_map(|session| ["--resume", &session.id]))
         .args(
             call.budget_usd
@@ -54,8 +58,8 @@ pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String>
         ("system", "api_retry") => {
             let status = event["error_status"].as_u64();
             // A subscription's token gets one try at refreshing itself. After that it is three minutes in vain.
-            if status == Some(401) && number(&event["attempt"]) >= 2 {
-                transcript.give_up(Outage::new(OutageKind::Auth, "the API refused the key or login (401)"));
+            if matches!(status, Some(401 | 403)) && number(&event["attempt"]) >= 2 {
+                transcript.give_up(Outage::new(OutageKind::Auth, "the API refused the key or login"));
             }
             transcript.fail(status.or(Some(503)), text(&event["error"]));
             return Some(format!("retrying after {}", event["error"]));
@@ -85,6 +89,8 @@ fn message(transcript: &mut Transcript, event: &Value) -> Option<String> {
             transcript.session.context = input + cache_read + cache_write;
         }
     }
+    // The event's own count of output is from before any was written.
+    transcript.used.output += message["content"].to_string().len() as u64 / BYTES_PER_TOKEN;
     if number(&usage["cache_creation"]["ephemeral_1h_input_tokens"]) > 0 {
         transcript.session.cache_lifetime = Duration::from_hours(1);
     }

@@ -1,12 +1,10 @@
 //! Codex: `codex exec --json`.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::home::{Home, users_folder};
+use super::home::users_folder;
 use super::transcript::{Fault, Transcript, Window, moment, number, text};
 use super::{Call, Cli, wording};
 use crate::host::Host;
@@ -15,8 +13,6 @@ use crate::text::one_line;
 use crate::types::Tokens;
 
 const MINUTES_IN_A_WEEK: u64 = 7 * 24 * 60;
-/// How much of the start and of the end of a conversation's file is read.
-const ROLLOUT_PART: u64 = 2 << 20;
 
 const WITHOUT_TOOLS: [&str; 6] =
     ["-c", "features.shell_tool=false", "-c", "features.multi_agent=false", "-c", r#"web_search="disabled""#];
@@ -69,8 +65,10 @@ pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String>
         ("turn.completed", _) => {
             (transcript.has_result, transcript.fault) = (true, None);
             transcript.set_totals(tokens(&event["usage"]));
-            // The conversation's file has the true size; the total is an upper bound.
-            transcript.session.context = transcript.session.counted.total();
+            // The conversation's file has the true size; without it, the total is an upper bound.
+            if transcript.session.context == 0 {
+                transcript.session.context = transcript.session.counted.total();
+            }
         }
         ("turn.failed", _) => {
             transcript.has_result = true;
@@ -98,32 +96,8 @@ fn tokens(usage: &Value) -> Tokens {
     Tokens { input: input.saturating_sub(cache_read + cache_write), output, cache_read, cache_write }
 }
 
-/// Adds what only the conversation's own file says: the model, the quota, and what a failed turn used.
-/// That format is internal to Codex, so nothing here is required.
-pub(super) fn read_rollout(transcript: &mut Transcript, home: &Home) -> Option<()> {
-    let folder = glob::Pattern::escape(home.private.as_ref().unwrap_or(&home.users).to_str()?);
-    let pattern = format!(
-        "{folder}/sessions/*/*/*/rollout-*{}.jsonl",
-        glob::Pattern::escape(&transcript.session()?.id)
-    );
-    let path = glob::glob(&pattern).ok()?.flatten().filter(|path| path.is_file()).last()?;
-    let mut file = File::open(path).ok()?;
-    let end = file.metadata().ok()?.len().saturating_sub(ROLLOUT_PART);
-    for start in [0].into_iter().chain((end > 0).then_some(end)) {
-        file.seek(SeekFrom::Start(start)).ok()?;
-        let lines = BufReader::new((&file).take(ROLLOUT_PART)).split(b'\n').map_while(Result::ok);
-        lines
-            .filter_map(|line| serde_json::from_slice(&line).ok())
-            .for_each(|line| read_rollout_line(transcript, &line));
-    }
-    if let Some(Fault::Outage(outage)) = &mut transcript.fault {
-        let full = transcript.windows.iter().filter(|window| window.used >= 1.0);
-        outage.until = full.map(|window| window.resets).max().or(outage.until);
-    }
-    Some(())
-}
-
-fn read_rollout_line(transcript: &mut Transcript, line: &Value) {
+/// Adds what only the conversation's own file says: the model, the quota, and what is used so far.
+pub(super) fn read_record(transcript: &mut Transcript, line: &Value) {
     let (payload, info) = (&line["payload"], &line["payload"]["info"]);
     if line["type"] == "turn_context" {
         transcript.model = payload["model"].as_str().map(str::to_owned);
@@ -147,5 +121,9 @@ fn read_rollout_line(transcript: &mut Transcript, line: &Value) {
     let windows: Vec<_> = windows.collect();
     if !windows.is_empty() {
         (transcript.windows, transcript.subscription) = (windows, true);
+    }
+    if let Some(Fault::Outage(outage)) = &mut transcript.fault {
+        let full = transcript.windows.iter().filter(|window| window.used >= 1.0);
+        outage.until = full.map(|window| window.resets).max().or(outage.until);
     }
 }

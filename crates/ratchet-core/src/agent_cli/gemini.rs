@@ -48,6 +48,8 @@ pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String>
             let stats = &event["stats"];
             let [input, output, cache_read] =
                 ["input", "output_tokens", "cached"].map(|key| number(&stats[key]));
+            // Thinking is billed as output, and shows only in the total.
+            let output = output.max(number(&stats["total_tokens"]).saturating_sub(input + cache_read));
             (transcript.has_result, transcript.used) =
                 (true, Tokens { input, output, cache_read, cache_write: 0 });
             // It gives only totals, and the last request is at most twice the mean.
@@ -65,6 +67,24 @@ pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String>
         _ => {}
     }
     None
+}
+
+/// A message is recorded again each time that it changes, and is counted once.
+pub(super) fn read_record(transcript: &mut Transcript, entry: &Value) {
+    if !entry["tokens"].is_object() || transcript.has_result || transcript.last_recorded == text(&entry["id"])
+    {
+        return;
+    }
+    text(&entry["id"]).clone_into(&mut transcript.last_recorded);
+    let [input, output, thoughts, cache_read] =
+        ["input", "output", "thoughts", "cached"].map(|key| number(&entry["tokens"][key]));
+    transcript.used += Tokens {
+        input: input.saturating_sub(cache_read),
+        output: output + thoughts,
+        cache_read,
+        cache_write: 0,
+    };
+    transcript.model = entry["model"].as_str().map(str::to_owned);
 }
 
 fn finish_message(transcript: &mut Transcript) -> Option<String> {

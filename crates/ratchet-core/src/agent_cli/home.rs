@@ -47,6 +47,15 @@ impl Home {
         Ok(Self { cli, users: users_folder(host, cli)?, private: confined.then_some(private) })
     }
 
+    /// The CLI's folder as this run sees it.
+    pub fn conversations(&self) -> PathBuf {
+        match (&self.private, self.cli) {
+            (Some(private), Cli::Gemini) => private.join(".gemini"),
+            (Some(private), _) => private.clone(),
+            (None, _) => self.users.clone(),
+        }
+    }
+
     pub fn furnish(&self, job: Job) -> io::Result<Job> {
         let Some(private) = &self.private else { return Ok(job) };
         let logins = LOGINS.iter().map(|name| self.users.join(name)).filter(|file| file.is_file());
@@ -59,7 +68,7 @@ impl Home {
         Ok(match self.cli {
             Cli::Codex => job.env("CODEX_HOME", self.link(private, &CODEX_SETTINGS)?),
             Cli::Gemini => self
-                .link(&private.join(".gemini"), &GEMINI_SETTINGS)
+                .link(&self.conversations(), &GEMINI_SETTINGS)
                 .map(|_| job.env("GEMINI_CLI_HOME", private))?,
             _ => {
                 self.link(&private.join("opencode"), &["auth.json"])?;

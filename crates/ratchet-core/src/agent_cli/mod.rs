@@ -7,6 +7,7 @@ mod home;
 mod opencode;
 mod opencode_login;
 mod quota;
+mod record;
 mod renewal;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ pub use transcript::{Fault, Session, Transcript};
 
 use self::home::Home;
 use self::opencode_login::Logins;
+use self::record::Record;
 use crate::budget::{Charge, price_of};
 use crate::config::budget::Price;
 use crate::host::Cancel;
@@ -190,6 +192,7 @@ impl Program {
         let job = adapt(if self.cli == Cli::Codex { codex::conclude(job, call) } else { job })
             .stdin(call.prompt)
             .split_streams();
+        let mut record = Record::new(self.cli, &home, transcript);
         let on_line = |line: Line<'_>| {
             transcript.now = project.now();
             let event = (line.stream == Stream::Stdout)
@@ -197,6 +200,9 @@ impl Program {
                 .flatten();
             let readable =
                 event.map_or_else(|| Some(line.text.to_owned()), |event| self.cli.read(transcript, &event));
+            if line.stream == Stream::Stdout {
+                record.catch_up(transcript);
+            }
             if transcript.in_overage && !project.settings.budget.allow_overage {
                 transcript.give_up(quota::overage(transcript));
             }
@@ -208,9 +214,7 @@ impl Program {
         };
         let finished =
             renewal::around(self, &sandbox, || sandbox.stream(&job, Profile::Standard, cancel, on_line));
-        if self.cli == Cli::Codex {
-            codex::read_rollout(transcript, &home);
-        }
+        record.catch_up(transcript);
         let _ = logins.map(|logins| logins.take_back());
         quota::remember(project, self.cli, transcript)?;
         finished.inspect(|finished| transcript.conclude(self.cli, finished))

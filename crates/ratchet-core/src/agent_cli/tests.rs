@@ -63,6 +63,38 @@ fn a_resumed_run_is_charged_only_for_its_own_part() {
     assert_eq!((second.tokens().input, second.cost_usd()), (30, Some(0.25)));
 }
 
+#[test]
+fn no_event_or_error_causes_a_panic() {
+    const KEYS: &str = "type subtype message content usage input_tokens item part tokens input stats cached \
+        error result modelUsage rate_limit_info resetsAt retryAfterMs payload info total_token_usage id";
+    const WORDS: &str = "assistant result system api_retry error turn.completed turn.failed step_finish \
+        rate_limit_event item.completed resets 13:99pm Feb 31 (é) limit reached| retry in 9999999999y 429";
+    fn pick(random: &mut fastrand::Rng, words: &'static str) -> &'static str {
+        random.choice(words.split(' ').collect::<Vec<_>>()).unwrap()
+    }
+    fn value(random: &mut fastrand::Rng, depth: u8) -> Value {
+        match random.u8(..if depth == 0 { 3 } else { 7 }) {
+            0 => json!(u64::MAX >> random.u8(..64)),
+            1 => json!((0..6).map(|_| pick(random, WORDS)).collect::<Vec<_>>().join(" ")),
+            2 => json!(-random.f64()),
+            3 => json!([value(random, depth - 1)]),
+            _ => (0..6).map(|_| (pick(random, KEYS), value(random, depth - 1))).collect(),
+        }
+    }
+    let mut random = fastrand::Rng::with_seed(7);
+    for cli in Cli::ALL {
+        let mut transcript = transcript(None);
+        for _ in 0..500 {
+            let event =
+                json!({"type": pick(&mut random, WORDS), pick(&mut random, KEYS): value(&mut random, 3)});
+            cli.read(&mut transcript, &event);
+            codex::read_record(&mut transcript, &event);
+            gemini::read_record(&mut transcript, &event);
+            transcript.fail(None, &event.to_string());
+        }
+    }
+}
+
 mod real {
     use super::*;
 

@@ -61,6 +61,7 @@ pub struct Transcript {
     pub(super) reported_usd: Option<f64>,
     pub(super) model: Option<String>,
     pub(super) last_message: String,
+    pub(super) last_recorded: String,
     pub(super) subscription: bool,
     pub(super) in_overage: bool,
     pub(super) windows: Vec<Window>,
@@ -94,6 +95,7 @@ impl Transcript {
             reported_usd: None,
             model: None,
             last_message: String::new(),
+            last_recorded: String::new(),
             subscription: false,
             in_overage: false,
             windows: Vec::new(),
@@ -187,7 +189,8 @@ impl Transcript {
 }
 
 pub(super) fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap_or(0)
+    // No true count is larger, and sums of these cannot overflow.
+    value.as_u64().unwrap_or(0).min(u32::MAX.into())
 }
 
 pub(super) fn text(value: &Value) -> &str {
