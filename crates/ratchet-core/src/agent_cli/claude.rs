@@ -90,7 +90,8 @@ fn message(transcript: &mut Transcript, event: &Value) -> Option<String> {
         }
     }
     // The event's own count of output is from before any was written.
-    transcript.used.output += message["content"].to_string().len() as u64 / BYTES_PER_TOKEN;
+    transcript.used.output +=
+        message.get("content").map_or(0, |all| all.to_string().len() as u64) / BYTES_PER_TOKEN;
     if number(&usage["cache_creation"]["ephemeral_1h_input_tokens"]) > 0 {
         transcript.session.cache_lifetime = Duration::from_hours(1);
     }
