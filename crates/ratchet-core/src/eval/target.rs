@@ -69,7 +69,7 @@ impl Target {
         match self {
             Self::Model(model) => {
                 let mut request = conversation(case, recalled);
-                let usual = if model.is_embedded() { EMBEDDED_TOKENS } else { request.max_tokens };
+                let usual = if model.is_embedded() { embedded_tokens(case) } else { request.max_tokens };
                 request.max_tokens = settings.max_tokens.map_or(usual, u32::from);
                 let reply = model.ask(&request, meter, cancel)?;
                 Ok(Answer { text: reply.text, latency: reply.latency, cost: reply.cost })
@@ -89,6 +89,12 @@ impl Target {
             }
         }
     }
+}
+
+/// A token is a byte at the least, so a reply that outruns an exact answer has failed already.
+fn embedded_tokens(case: &Case) -> u32 {
+    const BLANKS: u32 = 4;
+    case.exact_answer().map_or(EMBEDDED_TOKENS, |answer| EMBEDDED_TOKENS.min(answer.len() as u32 + BLANKS))
 }
 
 /// The model that the settings name, or leave no doubt about.

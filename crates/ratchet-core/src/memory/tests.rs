@@ -218,8 +218,6 @@ fn simulate(effect: f64) -> (f64, f64) {
         }
         proven += u32::from(instinct.state == State::Proven);
     }
-    std::io::Write::write_all(&mut std::io::stderr(), format!("TMP {effect} {proven} {pairs}\n").as_bytes())
-        .unwrap();
     (f64::from(proven) / f64::from(INSTINCTS), f64::from(pairs) / f64::from(INSTINCTS))
 }
 

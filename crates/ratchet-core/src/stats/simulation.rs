@@ -28,8 +28,6 @@ fn false_trends(cases: usize, pass_rate: f64) -> (f64, f64) {
 #[test]
 fn chance_is_a_significant_trend_in_at_most_5_percent_of_cycles() {
     let (trends, significant) = false_trends(8, 0.7);
-    std::io::Write::write_all(&mut std::io::stderr(), format!("TMP {trends} {significant}\n").as_bytes())
-        .unwrap();
     assert!(trends > 0.8 && significant <= 0.05, "{trends} {significant}");
     for (cases, pass_rate) in [(3, 0.5), (8, 0.5), (8, 0.95), (30, 0.7), (100, 0.5)] {
         let (_, significant) = false_trends(cases, pass_rate);

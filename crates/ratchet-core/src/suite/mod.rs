@@ -85,6 +85,16 @@ impl Case {
         Key::of_case(&self.topic)
     }
 
+    /// The text that the answer must be, where nothing else is asked of it.
+    pub fn exact_answer(&self) -> Option<&str> {
+        match &self.assertions[..] {
+            [Assertion { check: Check::Text(TextCheck::Equals(_) | TextCheck::EqualsTrimmed(_)), .. }] => {
+                self.solution.as_deref()
+            }
+            _ => None,
+        }
+    }
+
     /// Changes when anything changes that could alter its outcome.
     pub fn fingerprint(&self) -> Key {
         let history = self.history.iter().map(|turn| &turn.text);
