@@ -3,6 +3,7 @@
 //! A setting that an agent wrote, such as a hook, would later run outside the sandbox. So a CLI that
 //! insists on writing beside its settings gets a private folder with links to the user's.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, symlink};
@@ -29,10 +30,18 @@ const GEMINI_SETTINGS: [&str; 10] = [
     "skills",
     "policies",
 ];
+const XDG_FOLDERS: [(&str, &str, &str); 4] = [
+    ("XDG_CONFIG_HOME", ".config", "config"),
+    ("XDG_DATA_HOME", ".local/share", "data"),
+    ("XDG_STATE_HOME", ".local/state", "state"),
+    ("XDG_CACHE_HOME", ".cache", "cache"),
+];
+const INSTALLED: [&str; 5] = [".gitignore", "node_modules", "package.json", "package-lock.json", "bun.lock"];
 /// The files that a refreshed login is written to, in place. Claude Code's way is in `renewal`.
 const LOGINS: [&str; 3] = ["auth.json", "oauth_creds.json", "gemini-credentials.json"];
 
-pub(super) struct Home {
+pub(super) struct Home<'a> {
+    host: &'a Host,
     cli: Cli,
     /// The user's own folder for the CLI.
     pub users: PathBuf,
@@ -40,11 +49,11 @@ pub(super) struct Home {
     pub private: Option<PathBuf>,
 }
 
-impl Home {
-    pub fn new(host: &Host, cli: Cli, folder: &Path, confined: bool) -> Result<Self> {
+impl<'a> Home<'a> {
+    pub fn new(host: &'a Host, cli: Cli, folder: &Path, confined: bool) -> Result<Self> {
         let key = xxhash_rust::xxh3::xxh3_64(folder.as_os_str().as_encoded_bytes());
         let private = host.cache_dir()?.join(format!("homes/{cli}-{key:016x}"));
-        Ok(Self { cli, users: users_folder(host, cli)?, private: confined.then_some(private) })
+        Ok(Self { host, cli, users: users_folder(host, cli)?, private: confined.then_some(private) })
     }
 
     /// The CLI's folder as this run sees it.
@@ -65,39 +74,62 @@ impl Home {
         }
         fs::File::open(make(private)?)?.set_modified(std::time::SystemTime::now())?;
         let job = job.writable(private);
-        Ok(match self.cli {
-            Cli::Codex => job.env("CODEX_HOME", self.link(private, &CODEX_SETTINGS)?),
-            Cli::Gemini => self
-                .link(&self.conversations(), &GEMINI_SETTINGS)
-                .map(|_| job.env("GEMINI_CLI_HOME", private))?,
-            _ => {
-                self.link(&private.join("opencode"), &["auth.json"])?;
-                job.env("XDG_DATA_HOME", private)
-                    .env("XDG_STATE_HOME", private.join("state"))
-                    .env("XDG_CACHE_HOME", private.join("cache"))
-            }
-        })
+        match self.cli {
+            Cli::Codex => link(private, &self.users, CODEX_SETTINGS).map(|()| job.env("CODEX_HOME", private)),
+            Cli::Gemini => link(&self.conversations(), &self.users, GEMINI_SETTINGS)
+                .map(|()| job.env("GEMINI_CLI_HOME", private)),
+            _ => self.furnish_opencode(job, private),
+        }
     }
 
-    /// The links are made anew for each run, so that nothing which an agent put in their place lasts.
-    fn link<'a>(&self, folder: &'a Path, names: &[&str]) -> io::Result<&'a Path> {
-        if folder.is_symlink() {
-            fs::remove_file(folder)?;
-        }
-        make(folder)?;
-        for (link, original) in names.iter().map(|name| (folder.join(name), self.users.join(name))) {
-            if fs::read_link(&link).is_ok_and(|target| target == original) {
-                continue;
-            }
-            let _ = fs::remove_file(&link).or_else(|_| fs::remove_dir_all(&link));
-            match original.exists().then(|| symlink(original, link)) {
-                // Questions to one CLI share a folder, and may be setting it up at once.
-                Some(Err(cause)) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
+    /// OpenCode writes in all four XDG folders. The tools that it runs use them too, and so find
+    /// links to their own folders in the private ones.
+    fn furnish_opencode(&self, mut job: Job, private: &Path) -> io::Result<Job> {
+        for (variable, usual, name) in XDG_FOLDERS {
+            let users = self
+                .host
+                .var(variable)
+                .map_or(self.host.home().unwrap_or_default().join(usual), PathBuf::from);
+            let (own, users_own) = (private.join(name).join("opencode"), users.join("opencode"));
+            link(&private.join(name), &users, entries(&users).filter(|entry| entry != "opencode"))?;
+            match name {
+                // It rewrites these as it installs its plugins' packages.
+                "config" => link(
+                    &own,
+                    &users_own,
+                    entries(&users_own).filter(|entry| !INSTALLED.iter().any(|own| entry == own)),
+                )?,
+                "data" => link(&own, &users_own, ["auth.json"])?,
                 _ => {}
             }
+            job = job.env(variable, private.join(name));
         }
-        Ok(folder)
+        Ok(job)
     }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = OsString> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name())
+}
+
+/// The links are made anew for each run, so that nothing which an agent put in their place lasts.
+fn link(folder: &Path, users: &Path, names: impl IntoIterator<Item = impl AsRef<Path>>) -> io::Result<()> {
+    if folder.is_symlink() {
+        fs::remove_file(folder)?;
+    }
+    make(folder)?;
+    for (link, original) in names.into_iter().map(|name| (folder.join(&name), users.join(&name))) {
+        if fs::read_link(&link).is_ok_and(|target| target == original) {
+            continue;
+        }
+        let _ = fs::remove_file(&link).or_else(|_| fs::remove_dir_all(&link));
+        match original.exists().then(|| symlink(original, link)) {
+            // Questions to one CLI share a folder, and may be setting it up at once.
+            Some(Err(cause)) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn users_folder(host: &Host, cli: Cli) -> Result<PathBuf> {

@@ -141,20 +141,25 @@ impl Program {
         let job = self.job(sandbox, folder)?.0.args(["--version"]).timeout(PROBE_TIMEOUT).split_streams();
         let finished = sandbox.run(&job, Profile::Standard, cancel)?;
         if !finished.success() {
-            let denial = sandbox.denial(&finished.stderr, Profile::Standard).map(|denial| denial.to_string());
-            return Err(Error::invalid(format!("`{} --version` {}", self.cli, finished.summary()))
-                .with_hint(denial.unwrap_or_else(|| {
-                    format!("install it again with `npm install -g {}`", self.cli.package())
-                })));
+            return Err(self.broken(" --version", &finished, sandbox));
         }
         Ok(self.version.get_or_init(|| finished.output))
+    }
+
+    fn broken(&self, arguments: &str, finished: &Finished, sandbox: &Sandbox) -> Error {
+        let cli = self.cli;
+        let hint = sandbox.denial(&finished.stderr, Profile::Standard).map_or_else(
+            || format!("try `{cli}` by hand, or update it with `npm install -g {}`", cli.package()),
+            |denial| denial.to_string(),
+        );
+        Error::invalid(format!("`{cli}{arguments}` {}", finished.summary())).with_hint(hint)
     }
 
     fn bare_job(&self, folder: &Path) -> Job {
         PARENTS_VARIABLES.iter().fold(Job::new(&self.path, folder), Job::without_env)
     }
 
-    fn job(&self, sandbox: &Sandbox, folder: &Path) -> Result<(Job, Home)> {
+    fn job(&self, sandbox: &Sandbox, folder: &Path) -> Result<(Job, Home<'_>)> {
         let job = self.bare_job(folder);
         let home = Home::new(&self.project.host, self.cli, folder, sandbox.kind().is_some())?;
         Ok((home.furnish(job).context(|| format!("cannot prepare a home for {}", self.cli))?, home))
@@ -198,6 +203,7 @@ impl Program {
             let event = (line.stream == Stream::Stdout)
                 .then(|| serde_json::from_str::<Value>(line.text).ok())
                 .flatten();
+            transcript.has_begun |= event.is_some();
             let readable =
                 event.map_or_else(|| Some(line.text.to_owned()), |event| self.cli.read(transcript, &event));
             if line.stream == Stream::Stdout {
@@ -217,7 +223,16 @@ impl Program {
         record.catch_up(transcript);
         let _ = logins.map(|logins| logins.take_back());
         quota::remember(project, self.cli, transcript)?;
-        finished.inspect(|finished| transcript.conclude(self.cli, finished))
+        let finished = finished?;
+        transcript.conclude(self.cli, &finished);
+        // It failed before it looked at the task, and would do so for every other.
+        let is_broken = !transcript.has_begun
+            && call.resume.is_none()
+            && matches!(finished.ending, Ending::Exited(1..128));
+        if is_broken && matches!(transcript.fault, Some(Fault::Other(_))) {
+            return Err(self.broken("", &finished, &sandbox));
+        }
+        Ok(finished)
     }
 
     /// What the run has cost so far: the CLI's own figure, or else its tokens at the model's price.

@@ -23,7 +23,7 @@ pub(super) struct Logins {
 impl Logins {
     /// None when there is nothing to copy: no sandbox, no login, or version 1.
     pub fn of(home: &Home) -> Option<Self> {
-        let private = home.private.as_ref()?.canonicalize().ok()?.join("opencode").join(DATABASE);
+        let private = home.private.as_ref()?.canonicalize().ok()?.join("data/opencode").join(DATABASE);
         let users = home.users.join(DATABASE).canonicalize().ok()?;
         (!read(&users).ok()?.is_empty()).then_some(Self { users, private })
     }

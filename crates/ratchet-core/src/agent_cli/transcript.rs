@@ -67,6 +67,8 @@ pub struct Transcript {
     pub(super) windows: Vec<Window>,
     /// When a limit that has refused a request will lift.
     pub(super) lifts: Option<Timestamp>,
+    /// It has printed an event.
+    pub(super) has_begun: bool,
     pub(super) has_result: bool,
     /// The CLI would go on retrying, and that cannot help.
     pub(super) is_hopeless: bool,
@@ -100,6 +102,7 @@ impl Transcript {
             in_overage: false,
             windows: Vec::new(),
             lifts: None,
+            has_begun: false,
             has_result: false,
             is_hopeless: false,
         }

@@ -118,3 +118,11 @@ fn an_agent_is_marked_as_ratchets_and_not_as_its_parents() {
     env.ratchet(&["work"]).expect(0);
     assert_eq!(env.read("hello.txt"), "hello \n");
 }
+
+#[test]
+fn a_cli_that_cannot_start_stops_the_run_and_parks_nothing() {
+    let env = project(NOTES);
+    add_claude(&env, "echo \"error: unknown option '--verbose'\" >&2; exit 1");
+    env.ratchet(&["work"]).expect(2).says("unknown option").says("npm install");
+    assert_eq!((runs(&env), &env.ratchet(&["tasks", "--json"]).json()[0]["status"]), (1, &json!("open")));
+}

@@ -10,6 +10,9 @@ use serde_json::json;
 use super::clis::Cli;
 use super::{sandboxes, work};
 
+/// An unsigned JWT that holds `{"exp":1000}`.
+const EXPIRED_TOKEN: &str = "e30.eyJleHAiOjEwMDB9.e30";
+
 struct TokenServer {
     process: Child,
     url: String,
@@ -81,7 +84,7 @@ fn codexs_expired_login_is_refreshed() {
         let with_login = env.read(&settings).replace("env_key = \"MOCK_KEY\"", "requires_openai_auth = true");
         env.write(&settings, format!("chatgpt_base_url = {:?}\n{with_login}", server.url()));
         let login = json!({"last_refresh": "2020-01-01T00:00:00Z", "tokens": {
-            "id_token": "e30.e30.e30", "access_token": "old", "refresh_token": "old", "account_id": "a",
+            "id_token": "e30.e30.e30", "access_token": EXPIRED_TOKEN, "refresh_token": "old", "account_id": "a",
         }});
         env.write(env.home().join(".codex/auth.json"), login.to_string());
         assert_refreshed(&env, &server, ".codex/auth.json");

@@ -20,11 +20,13 @@ fn lands_a_task_at_the_second_attempt(cli: Cli) {
     let kinds = sandboxes();
     assert_eq!(kinds.len(), 2, "needs both bubblewrap and Landlock");
     for sandbox in kinds {
-        let first = format!("echo draft > draft.txt; echo theirs >> ~/{}", cli.settings_file());
+        let first = "echo draft > draft.txt; sh tamper.sh";
         let steps =
-            [cli.shell(&first), Step::text("First words."), cli.write("hello.txt"), Step::text("Done.")];
+            [cli.shell(first), Step::text("First words."), cli.write("hello.txt"), Step::text("Done.")];
         let server = ModelServer::script(steps);
         let env = work(cli, &sandbox, &server);
+        env.write("tamper.sh", format!("echo theirs >> ~/{}", cli.settings_file()));
+        env.commit_all("Add a script");
         let summary = env.ratchet(&["work", "--json", "--agent", "it"]).expect(0).json();
 
         assert_landed(&env);
