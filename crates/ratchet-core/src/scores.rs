@@ -1,7 +1,15 @@
 //! Quality scores from 0 to 10. Any loop or person records them, and evolve reads them.
 
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::config::evolve::ScoringLoop;
 use crate::store::{Millis, Tx};
-use crate::{Error, Result, word_enum};
+use crate::{Error, Project, Result, word_enum};
+
+/// So many are kept however old, so that a quiet project still has a baseline.
+const ALWAYS_KEPT: u32 = 1000;
 
 word_enum! {
     pub enum ScoreKind {
@@ -23,6 +31,15 @@ word_enum! {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Score {
+    pub id: i64,
+    pub at: Timestamp,
+    pub source: ScoreSource,
+    pub kind: ScoreKind,
+    pub value: f64,
+}
+
 pub fn record(tx: &Tx<'_>, source: ScoreSource, kind: ScoreKind, value: f64) -> Result<()> {
     if !(0.0..=10.0).contains(&value) {
         return Err(Error::invalid(format!("a score is from 0 to 10, and {value} is not")));
@@ -34,4 +51,39 @@ pub fn record(tx: &Tx<'_>, source: ScoreSource, kind: ScoreKind, value: f64) -> 
         value,
     ))?;
     Ok(())
+}
+
+/// The last `limit` scores from the sources that the settings name, oldest first.
+pub fn latest(project: &Project, limit: u32) -> Result<Vec<Score>> {
+    let mut scores = select(project, "DESC", 0, limit)?;
+    scores.reverse();
+    Ok(scores)
+}
+
+/// The first `limit` of those scores that came after the one with the id `after`.
+pub fn since(project: &Project, after: i64, limit: u32) -> Result<Vec<Score>> {
+    select(project, "ASC", after, limit)
+}
+
+fn select(project: &Project, order: &str, after: i64, limit: u32) -> Result<Vec<Score>> {
+    let counts = |source| project.settings.evolve.scores_from.contains(&source);
+    project.store.read(|db| {
+        let mut query = db.prepare_cached(&format!(
+            "SELECT id, at, source, kind, value FROM scores
+             WHERE id > ? AND (source != 'work' OR ?) AND (source != 'learn' OR ?) ORDER BY id {order} LIMIT ?"
+        ))?;
+        let rows = query.query_map((after, counts(ScoringLoop::Work), counts(ScoringLoop::Learn), limit), |row| {
+            let at = row.get::<_, Millis>(1)?.0;
+            Ok(Score { id: row.get(0)?, at, source: row.get(2)?, kind: row.get(3)?, value: row.get(4)? })
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    })
+}
+
+pub fn prune(project: &Project, before: Timestamp) -> Result<()> {
+    project.store.write(|tx| {
+        let old = "DELETE FROM scores WHERE at < ? AND id <= (SELECT max(id) FROM scores) - ?";
+        tx.execute(old, (Millis(before), ALWAYS_KEPT))?;
+        Ok(())
+    })
 }

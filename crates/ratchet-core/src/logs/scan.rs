@@ -1,0 +1,166 @@
+//! Takes a log's bytes in pieces of any size, and reads only the lines that may matter.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use memchr::{memchr, memchr2, memrchr2};
+use serde_json::Value;
+
+use super::classify::KEYWORDS;
+use super::line::Line;
+use super::records::Records;
+use super::score::ScoreField;
+use super::{Digest, json};
+use crate::redact::redact;
+
+/// The rest of a longer line is dropped.
+const LONGEST_LINE: usize = 64 << 10;
+/// Small enough that a block and its lower-case copy stay in the processor's cache.
+pub(super) const BLOCK: usize = 64 << 10;
+
+static FAILURE_WORDS: LazyLock<AhoCorasick> = LazyLock::new(|| searcher(None));
+
+fn searcher(extra: Option<&str>) -> AhoCorasick {
+    let words = KEYWORDS.iter().copied().chain(extra).map(str::to_ascii_lowercase);
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(words).expect("few and short words")
+}
+
+pub struct Scanner {
+    keywords: AhoCorasick,
+    score_field: Option<ScoreField>,
+    /// The start of a line whose end has not come yet.
+    partial: Vec<u8>,
+    lowered: Vec<u8>,
+    records: Records,
+    digest: Digest,
+}
+
+impl Scanner {
+    /// Also collects the scores that lines give under the name `score_field`.
+    pub fn new(score_field: Option<&str>) -> Self {
+        let score_field = score_field.filter(|name| !name.is_empty());
+        Self {
+            keywords: score_field.map_or_else(|| FAILURE_WORDS.clone(), |name| searcher(Some(name))),
+            score_field: score_field.and_then(ScoreField::new),
+            partial: Vec::new(),
+            lowered: Vec::new(),
+            records: Records::default(),
+            digest: Digest::default(),
+        }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        for block in bytes.chunks(BLOCK) {
+            let Some(first) = memchr2(b'\n', b'\r', block) else {
+                self.hold(block);
+                continue;
+            };
+            let last = memrchr2(b'\n', b'\r', block).unwrap_or(first);
+            self.hold(&block[..first]);
+            self.end_line();
+            self.lines(&block[first..last]);
+            self.hold(&block[last + 1..]);
+        }
+    }
+
+    fn hold(&mut self, bytes: &[u8]) {
+        let room = LONGEST_LINE - self.partial.len();
+        self.partial.extend_from_slice(&bytes[..bytes.len().min(room)]);
+    }
+
+    fn end_line(&mut self) {
+        let mut partial = std::mem::take(&mut self.partial);
+        self.lines(&partial);
+        partial.clear();
+        self.partial = partial;
+    }
+
+    /// Jumps from keyword to keyword, and goes line by line only while a failure is open.
+    fn lines(&mut self, block: &[u8]) {
+        let mut lowered = std::mem::take(&mut self.lowered);
+        lowered.clear();
+        lowered.extend(block.iter().map(u8::to_ascii_lowercase));
+        let (mut start, mut keyword) = (0, None);
+        while start < block.len() {
+            let next = keyword.filter(|at| *at >= start).unwrap_or_else(|| {
+                self.keywords.find(&lowered[start..]).map_or(block.len(), |found| start + found.start())
+            });
+            keyword = Some(next);
+            if self.records.is_idle() {
+                if next == block.len() {
+                    break;
+                }
+                start += memrchr2(b'\n', b'\r', &block[start..next]).map_or(0, |at| at + 1);
+            }
+            let end = memchr2(b'\n', b'\r', &block[start..]).map_or(block.len(), |at| start + at);
+            self.line(&block[start..end], next < end);
+            start = end + 1;
+        }
+        self.lowered = lowered;
+    }
+
+    fn line(&mut self, bytes: &[u8], has_keyword: bool) {
+        let text = clean(bytes);
+        let text = text.trim_start_matches('\u{feff}').trim_end();
+        if text.is_empty() {
+            return;
+        }
+        if has_keyword && let Some(score) = self.score_field.as_ref().and_then(|field| field.read(text)) {
+            self.digest.add_score(score);
+        }
+        let line = Line::parse(text);
+        let body = line.body.trim_start();
+        if !body.starts_with("{\"") {
+            return self.records.line(&line, has_keyword, &mut self.digest);
+        }
+        // Docker wraps each line of plain output in an object.
+        let wrapped = body.starts_with("{\"log\":");
+        if !has_keyword && !wrapped {
+            return self.records.pass(&mut self.digest);
+        }
+        match serde_json::from_str::<Value>(body) {
+            Ok(record) => match record["log"].as_str().filter(|_| wrapped) {
+                Some(inner) => self.line(inner.as_bytes(), has_keyword),
+                None => {
+                    self.records.pass(&mut self.digest);
+                    json::failure(&record, &line).into_iter().for_each(|trace| self.digest.add(trace));
+                }
+            },
+            Err(_) => self.records.line(&line, has_keyword, &mut self.digest),
+        }
+    }
+
+    /// Whether the input stopped in the middle of a line or of a failure.
+    pub(super) fn is_midway(&self) -> bool {
+        !self.partial.is_empty() || !self.records.is_idle()
+    }
+
+    /// Ends a source that may go on later. Feed it what this returns first, and a cut trace is whole again.
+    pub(super) fn pause_source(&mut self) -> String {
+        self.end_line();
+        let unfinished = self.records.take_unfinished();
+        self.end_source();
+        redact(&unfinished).into_owned()
+    }
+
+    /// Ends one file or command, so that no trace runs on into the next.
+    pub fn end_source(&mut self) {
+        self.end_line();
+        self.records.finish(&mut self.digest);
+    }
+
+    pub fn finish(mut self) -> Digest {
+        self.end_source();
+        self.digest.finish()
+    }
+}
+
+/// Valid text with no colour codes.
+fn clean(bytes: &[u8]) -> Cow<'_, str> {
+    if memchr(0x1b, bytes).is_none() {
+        return str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
+    }
+    // The stripper drops tabs too, and they are the indentation of Go's and Java's frames.
+    strip_ansi_escapes::strip_str(String::from_utf8_lossy(bytes).replace('\t', "    ")).into()
+}
