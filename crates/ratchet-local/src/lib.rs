@@ -10,6 +10,8 @@ mod error;
 mod files;
 mod hub;
 mod llama;
+#[cfg(test)]
+mod tests;
 
 pub use chat::{Chat, Ending, Options, Reply, Role, Turn};
 pub use embedder::Embedder;
