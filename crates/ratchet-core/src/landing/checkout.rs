@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Outcome, Plan};
-use crate::git::{Change, Checkout, Git, Mode, Repo, list_paths, nul_joined, nul_split};
+use crate::git::{Change, Checkout, Git, Mode, Repo, Target, list_paths, nul_joined, nul_split};
 use crate::host::crash_point;
 use crate::store::Lock;
 use crate::{Context, Project, Result, text};
@@ -14,10 +14,12 @@ use crate::{Context, Project, Result, text};
 /// Past this many, asking git about the whole tree is cheaper than matching each path.
 const MOST_PATHSPECS: usize = 200;
 
-/// Takes the ref, its new and old value, a file of paths and a file of index entries. An editor's own
+/// Takes the ref, its new and old value, a file of paths, a file of index entries and the receipt.
+/// An editor's own
 /// `git status` can hold the index for a moment, hence the tries.
 const MOVE: &str = r#"alias.ratchet-land=!land() {
     git update-ref -m 'ratchet: landed' "$1" "$2" "$3" || exit
+    printf %s "$2" >"$6"
     for try in 1 2 3 4 5; do
         { test ! -s "$4" || git restore -q --ignore-skip-worktree-bits --source "$2" --staged --worktree \
             --pathspec-from-file "$4" --pathspec-file-nul; } &&
@@ -41,8 +43,11 @@ pub(super) struct Update {
 impl Update {
     /// The inner error says what is in the way.
     pub fn work_out<P>(repo: &Repo, plan: &Plan<P>) -> Result<Result<Self, String>> {
-        let Some(checkout) = repo.checkout_of(&plan.target)?.filter(|_| plan.from != plan.to) else {
+        if plan.from == plan.to {
             return Ok(Ok(Self::default()));
+        }
+        let Some(checkout) = repo.checkout_of(&plan.target)? else {
+            return Ok(without_checkout(&plan.target).map_or_else(|| Ok(Self::default()), Err));
         };
         let changes = repo.changes(&plan.from, &plan.to)?;
         let edited = match inspect(repo, &checkout, &changes, &plan.ticked_files())? {
@@ -87,6 +92,7 @@ impl Update {
         let git = repo.git(["ratchet-land", &plan.target.ref_name(), plan.to.as_str(), plan.from.as_str()]);
         let git = git
             .args(lists.into_iter().collect::<Result<Vec<_>>>()?)
+            .args([receipt(project, kind)])
             .settings([MOVE])
             .env("GIT_LITERAL_PATHSPECS", "1");
         let moved = git
@@ -107,6 +113,18 @@ impl Update {
         }
         Ok(Outcome::Landed)
     }
+}
+
+/// A branch can move while it is checked out nowhere. A HEAD that is no longer detached is another branch.
+pub(super) fn without_checkout(target: &Target) -> Option<String> {
+    (*target == Target::Detached)
+        .then(|| "HEAD was detached when the run began, and is on a branch now; start ratchet again".into())
+}
+
+/// A file that names the commit to which a landing of `kind` last moved its branch. It tells a landing that
+/// never happened from one that the user has rebased since.
+pub(super) fn receipt(project: &Project, kind: &str) -> PathBuf {
+    project.store.dir().join(format!("{kind}.moved"))
 }
 
 /// Finds the user's work among `changes`. Gives those of `backlog_files` that have some, or what is in the way.
@@ -201,35 +219,38 @@ pub(super) fn roll_forward<P>(repo: &Repo, plan: &Plan<P>, lock: &Lock) -> Resul
     else {
         return Ok(());
     };
-    if repo.tip(&plan.target)? == plan.to {
-        let differing = |how: &[&str]| {
-            in_checkout(repo, &checkout, &["diff", "--name-only", "-z", "--no-renames", plan.from.as_str()])
-                .args(how)
-                .run()
-        };
-        let (staged, working) = (differing(&["--cached"])?, differing(&[])?);
-        let [staged, working] =
-            [&staged, &working].map(|listing| nul_split(listing).collect::<BTreeSet<_>>());
-        let behind: Vec<_> = repo
-            .changes(&plan.from, &plan.to)?
-            .into_iter()
-            .filter(|change| !staged.contains(&*change.path))
-            .collect();
-        let is_untouched = |change: &&Change| match change.before {
-            Some(_) => !working.contains(&*change.path),
-            None => checkout.top.join(&change.path).symlink_metadata().is_err(),
-        };
-        let untouched: Vec<_> = behind.iter().filter(is_untouched).map(|change| &change.path).collect();
-        let all: Vec<_> = behind.iter().map(|change| &change.path).collect();
-        for (paths, place) in [(untouched, "--worktree"), (all, "--staged")] {
-            for paths in paths.chunks(MOST_PATHSPECS) {
-                let restore =
-                    ["restore", "-q", "--ignore-skip-worktree-bits", "--source", plan.to.as_str(), place];
-                in_checkout(repo, &checkout, &restore).paths(paths).holding(lock).run()?;
-            }
+    let tip = repo.tip(&plan.target)?;
+    let differing = |how: &[&str]| {
+        let diff = ["diff", "--name-only", "-z", "--no-renames", plan.from.as_str()];
+        in_checkout(repo, &checkout, &diff).args(how).args(["--"]).run()
+    };
+    let (staged, working) = (differing(&["--cached"])?, differing(&[])?);
+    let [staged, working] = [&staged, &working].map(|listing| nul_split(listing).collect::<BTreeSet<_>>());
+    // A path that a later commit changed again was brought up by whoever made that commit.
+    let overtaken: BTreeSet<_> =
+        repo.changes(&plan.to, &tip)?.into_iter().map(|change| change.path).collect();
+    let mut behind = repo.changes(&plan.from, &plan.to)?;
+    behind.retain(|change| !staged.contains(&*change.path) && !overtaken.contains(&change.path));
+    let is_untouched = |change: &&Change| match change.before {
+        Some(_) => !working.contains(&*change.path),
+        None => checkout.top.join(&change.path).symlink_metadata().is_err(),
+    };
+    let untouched: Vec<_> = behind.iter().filter(is_untouched).map(|change| &change.path).collect();
+    let all: Vec<_> = behind.iter().map(|change| &change.path).collect();
+    for (paths, place) in [(untouched, "--worktree"), (all, "--staged")] {
+        for paths in paths.chunks(MOST_PATHSPECS) {
+            let restore =
+                ["restore", "-q", "--ignore-skip-worktree-bits", "--source", plan.to.as_str(), place];
+            in_checkout(repo, &checkout, &restore).paths(paths).holding(lock).run()?;
         }
     }
-    plan.ticked_files().iter().try_for_each(|path| tick_working_file(repo, &checkout, plan, path))
+    for path in &plan.ticked_files() {
+        if let Some(entry) = index_entry(repo, &checkout, plan, path)? {
+            in_checkout(repo, &checkout, &["update-index", "-z", "--index-info"]).input(entry).run()?;
+        }
+        tick_working_file(repo, &checkout, plan, path)?;
+    }
+    Ok(())
 }
 
 fn in_checkout<'a>(repo: &'a Repo, checkout: &'a Checkout, args: &[&str]) -> Git<'a> {

@@ -6,6 +6,8 @@
 
 mod checkout;
 mod seal;
+#[cfg(test)]
+mod tests;
 mod ticks;
 
 use std::path::PathBuf;
@@ -88,7 +90,8 @@ pub fn recover<P: DeserializeOwned>(
             if landed {
                 checkout::roll_forward(repo, plan, &lock)?;
             }
-            Ok(landed)
+            let receipt = std::fs::read_to_string(checkout::receipt(project, kind)).unwrap_or_default();
+            Ok(landed || receipt == plan.to.as_str())
         };
         project.store.carry_out(
             intent,
@@ -107,7 +110,7 @@ pub fn obstacle(
     candidate: &Candidate,
     backlog_files: &[PathBuf],
 ) -> Result<Option<String>> {
-    let Some(checkout) = repo.checkout_of(target)? else { return Ok(None) };
+    let Some(checkout) = repo.checkout_of(target)? else { return Ok(checkout::without_checkout(target)) };
     let mut changes = repo.changes(&candidate.base, &candidate.commit)?;
     changes.retain(|change| !backlog_files.contains(&change.path));
     Ok(checkout::inspect(repo, &checkout, &changes, &[])?.err())

@@ -5,10 +5,13 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use super::{Slot, leftovers};
+use crate::types::Oid;
 use crate::{Context, Error, Result, redact};
 
 /// A larger file is data rather than a secret, and is not looked for in changes and prompts.
 const LARGEST_SECRET: u64 = 64 << 10;
+/// Likewise for the files of a folder past this many.
+const MOST_SECRETS: usize = 100;
 
 impl Slot {
     /// From the top of the working tree.
@@ -24,7 +27,7 @@ impl Slot {
     }
 
     /// Files are copied afresh, since a job may have changed them. Folders can be large, and are copied once.
-    pub(super) fn bring_copies(&self) -> Result<()> {
+    pub(super) fn bring_copies(&self, commit: &Oid) -> Result<()> {
         for path in self.copies() {
             let (from, to) = (self.repo.top().join(&path), self.top.join(&path));
             let refusal = |why| {
@@ -39,8 +42,10 @@ impl Slot {
             if !from.exists() {
                 return Err(refusal("does not exist"));
             }
-            // A commit may hold a link where a folder was, and writing through it would leave the slot.
-            if to.ancestors().skip(1).take_while(|folder| *folder != self.top).any(Path::is_symlink) {
+            if self.repo.entry(commit, &path)?.is_some() {
+                return Err(refusal("git tracks; `copy` is for ignored files"));
+            }
+            if self.is_behind_link(to.parent().unwrap_or(&to)) {
                 continue;
             }
             if from.is_dir() && to.symlink_metadata().is_ok_and(|found| found.is_dir()) {
@@ -53,12 +58,15 @@ impl Slot {
         Ok(())
     }
 
-    /// The small text files among the copies, with their content.
+    /// The small text files among the copies and in copied folders, with their content.
     pub(super) fn secrets(&self) -> impl Iterator<Item = (PathBuf, String)> {
-        self.copies().filter_map(|path| {
-            let file = self.repo.top().join(&path);
-            file.metadata().ok().filter(|found| found.len() <= LARGEST_SECRET)?;
-            Some((path, fs::read_to_string(file).ok()?))
+        let inside = |path| {
+            let walk = ignore::WalkBuilder::new(self.repo.top().join(path)).standard_filters(false).build();
+            walk.flatten().take(MOST_SECRETS).map(ignore::DirEntry::into_path)
+        };
+        self.copies().flat_map(inside).filter_map(|file| {
+            file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST_SECRET)?;
+            Some((file.strip_prefix(self.repo.top()).ok()?.to_owned(), fs::read_to_string(file).ok()?))
         })
     }
 }

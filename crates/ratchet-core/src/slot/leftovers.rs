@@ -1,16 +1,19 @@
 //! Files in a slot that are not the commit's. One of them could make a check pass that fails once landed.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::Slot;
-use crate::git::nul_split;
+use super::setup::Made;
+use super::survey::stamp;
+use crate::git::{nul_joined, nul_split};
 use crate::{Context, Result};
 
 /// Folders that only tools write. They stay, so that builds stay warm, and they never land.
-pub(super) const CACHES: [&str; 10] = [
+const CACHES: [&str; 10] = [
     "node_modules",
     ".venv",
     ".tox",
@@ -24,33 +27,55 @@ pub(super) const CACHES: [&str; 10] = [
 ];
 /// These never land either, but go at each switch: Python takes bytecode for current when its source
 /// has the same size and second, and pytest's cache changes which tests run.
-pub(super) const LITTER: [&str; 6] =
-    ["__pycache__", "*.pyc", ".pytest_cache", "*.egg-info", ".coverage", ".DS_Store"];
+const LITTER: [&str; 4] = ["__pycache__", ".pytest_cache", ".coverage", ".DS_Store"];
+
+pub(super) fn is_litter(path: &Path) -> bool {
+    LITTER.iter().any(|name| path.ends_with(name))
+        || path.extension().is_some_and(|kind| kind == "pyc" || kind == "egg-info")
+}
 
 impl Slot {
-    /// Everything that is not in the index, with a whole folder as one entry.
-    pub(super) fn untracked(&self) -> Result<Vec<PathBuf>> {
-        let listing = self.git(&["ls-files", "-z", "--others", "--directory"]).run()?;
-        Ok(nul_split(&listing).map(|path| path.components().collect()).collect())
-    }
-
-    pub(super) fn remove_leftovers(&self) -> Result<()> {
-        let unwanted = self.untracked()?.into_iter().filter(|path| !self.is_kept(path));
-        unwanted.into_iter().try_for_each(|path| remove(&self.top.join(path)))
-    }
-
     /// Whether an untracked path is a build cache, something that `setup` made, or a copied folder.
     pub(super) fn is_kept(&self, path: &Path) -> bool {
-        let (whole, name) = (self.top.join(path), path.file_name().unwrap_or_default());
-        let is_folder = || whole.symlink_metadata().is_ok_and(|found| found.is_dir());
-        let is_build_output = || {
-            name == "target"
-                && ["Cargo.toml", "pom.xml"].iter().any(|manifest| whole.with_file_name(manifest).exists())
-        };
-        self.prepared.made.iter().any(|made| made == path)
-            || (CACHES.iter().any(|cache| name == *cache) || is_build_output() || self.is_copied(path))
-                && is_folder()
+        let found = || self.top.join(path).symlink_metadata();
+        match self.prepared.made.get(&*path.to_string_lossy()) {
+            Some(Made::Ignored) => true,
+            Some(Made::Plain(was)) => found().is_ok_and(|found| stamp(&found) == *was),
+            None => {
+                (self.is_cache(path) || self.is_copied(path)) && found().is_ok_and(|found| found.is_dir())
+            }
+        }
     }
+
+    fn is_cache(&self, path: &Path) -> bool {
+        let has = |files: &[&str]| files.iter().any(|file| self.top.join(path).join(file).exists());
+        match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
+            "target" => has(&["../Cargo.toml", "../pom.xml", "../build.sbt"]),
+            "build" => has(&["CMakeCache.txt", "../build.gradle", "../build.gradle.kts"]),
+            "venv" | "env" => has(&["pyvenv.cfg"]),
+            name => CACHES.contains(&name),
+        }
+    }
+
+    /// Those of `paths` that the slot's ignore files or the user's name.
+    pub(super) fn ignored<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) -> Result<HashSet<PathBuf>> {
+        // Git would take a leading colon for an instruction.
+        let asked = nul_joined(paths.into_iter().map(|path| Path::new(".").join(path)));
+        if asked.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let listing =
+            self.git(&["check-ignore", "--no-index", "-z", "--stdin"])?.input(asked).accepting(&[0, 1])?;
+        Ok(nul_split(&listing).filter_map(|path| path.strip_prefix(".").ok()).map(PathBuf::from).collect())
+    }
+}
+
+/// Git keeps no empty folder, and to Python an empty folder is a package.
+pub(super) fn remove_with_emptied_folders(top: &Path, path: &Path) -> Result<()> {
+    remove(&top.join(path))?;
+    let mut folders = path.ancestors().skip(1).filter(|folder| folder.file_name().is_some());
+    folders.all(|folder| fs::remove_dir(top.join(folder)).is_ok());
+    Ok(())
 }
 
 /// Removes whatever is at `path`, without following a link.

@@ -7,11 +7,15 @@
 mod copies;
 mod leftovers;
 mod own_git;
+mod private_git;
 mod setup;
 mod snapshot;
+mod survey;
+mod switch;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
@@ -22,24 +26,13 @@ pub use snapshot::Refusal;
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::setup::Prepared;
-use crate::git::{Git, Mode, Repo};
+use self::survey::Survey;
+use crate::git::{Git, Repo};
 use crate::host::Cancel;
 use crate::process::{Finished, Flow, Job, Line, Profile, Sandbox};
 use crate::store::Lock;
 use crate::types::Oid;
-use crate::{Context, Project, Result};
-
-/// The user's settings must not make git trust a file's times or skip a file in a slot.
-const EXACT: [&str; 8] = [
-    "core.sparseCheckout=false",
-    "core.splitIndex=false",
-    "core.untrackedCache=false",
-    "core.ignoreStat=false",
-    "core.trustCtime=true",
-    "core.checkStat=default",
-    "core.safecrlf=false",
-    "index.skipHash=true",
-];
+use crate::{Context, Error, Project, Result};
 
 /// Ours until it is dropped, which runs `teardown`.
 pub struct Slot {
@@ -55,6 +48,12 @@ pub struct Slot {
     commit: Option<Oid>,
     /// Whether a job may have changed it since.
     touched: bool,
+    survey: Survey,
+    submodules: BTreeSet<PathBuf>,
+    /// The paths that a snapshot has put in the index since.
+    staged: Vec<PathBuf>,
+    /// HEAD of the `.git` inside it.
+    own_head: Option<Oid>,
     prepared: Prepared,
     _lock: Lock,
 }
@@ -106,6 +105,10 @@ impl Slot {
             dir,
             commit: None,
             touched: true,
+            survey: Survey::default(),
+            submodules: BTreeSet::new(),
+            staged: Vec::new(),
+            own_head: None,
             prepared,
             _lock: lock,
         })
@@ -128,7 +131,7 @@ impl Slot {
 
     /// Runs a job whose folder is in the slot.
     pub fn run(&mut self, job: Job, profile: Profile, cancel: &Cancel) -> Result<Finished> {
-        let job = self.workplace().admit(job);
+        let job = self.admit(job)?;
         self.sandbox.run(&job, profile, cancel)
     }
 
@@ -139,7 +142,7 @@ impl Slot {
         cancel: &Cancel,
         on_line: impl FnMut(Line<'_>) -> Flow,
     ) -> Result<Finished> {
-        let job = self.workplace().admit(job);
+        let job = self.admit(job)?;
         self.sandbox.stream(&job, profile, cancel, on_line)
     }
 
@@ -147,73 +150,26 @@ impl Slot {
         &self.sandbox
     }
 
-    /// Makes the slot hold exactly that commit's files, besides build caches, what `setup` made and `copy`.
-    pub fn switch_to(&mut self, commit: &Oid) -> Result<()> {
-        self.switch_with_head(commit, commit)
+    /// Whether `folder`, or one above it in the slot, is a link. Writing there would leave the slot.
+    fn is_behind_link(&self, folder: &Path) -> bool {
+        folder.ancestors().take_while(|folder| *folder != self.top).any(Path::is_symlink)
     }
 
-    /// As [`Self::switch_to`], but the slot's own git sees the difference from `head` as staged.
-    pub fn switch_with_head(&mut self, commit: &Oid, head: &Oid) -> Result<()> {
-        if self.touched || self.commit.as_ref() != Some(commit) {
-            self.commit = None;
-            if self.check_out(commit).is_err() {
-                // A kill, a pruned object or a job's mischief broke it, and nothing in it is worth keeping.
-                self.empty()?;
-                self.check_out(commit).context(|| format!("cannot fill the slot {}", self.top.display()))?;
-            }
-            self.bring_copies()?;
-            (self.commit, self.touched) = (Some(commit.clone()), false);
+    /// The sandbox lets a job write its own folder, wherever a link leads.
+    fn admit(&mut self, job: Job) -> Result<Job> {
+        if self.is_behind_link(&self.dir) {
+            return Err(Error::invalid(format!("{} has become a link", self.project.prefix().display())));
         }
-        own_git::write(self, head)
-    }
-
-    fn check_out(&mut self, commit: &Oid) -> Result<()> {
-        leftovers::remove(&self.top.join(".git"))?;
-        self.git(&["read-tree", "--reset", "-u", commit.as_str()]).run()?;
-        if self.touched {
-            self.remove_leftovers()?;
-        }
-        if self.repo.entry(commit, ".gitmodules")?.is_some() {
-            self.check_out_submodules(&self.repo, commit, &self.top)?;
-        }
-        fs::create_dir_all(&self.dir).context(|| format!("cannot make {}", self.dir.display()))
-    }
-
-    /// Their files come from the user's own copies. One that the user has not checked out stays empty.
-    fn check_out_submodules(&self, repo: &Repo, commit: &Oid, top: &Path) -> Result<()> {
-        for (path, entry) in
-            repo.entries(commit)?.into_iter().filter(|(_, entry)| entry.mode == Mode::Submodule)
-        {
-            let Some(inner) = repo.submodule(&path)? else { continue };
-            if inner.resolve(entry.oid.as_str())?.is_some() {
-                let top = top.join(path);
-                let index = self.home.join(format!("index-{:016x}", xxh3_64(top.as_os_str().as_bytes())));
-                in_tree(&inner, &top, &index, &["read-tree", "--reset", "-u", entry.oid.as_str()]).run()?;
-                in_tree(&inner, &top, &index, &["clean", "-qffdx"]).run()?;
-                self.check_out_submodules(&inner, &entry.oid, &top)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn empty(&mut self) -> Result<()> {
-        leftovers::remove(&self.home)?;
-        self.prepared = Prepared::default();
-        fs::create_dir_all(&self.top).context(|| format!("cannot make {}", self.top.display()))
+        Ok(self.workplace().admit(job))
     }
 
     fn index(&self) -> PathBuf {
         self.home.join("index")
     }
 
-    fn git(&self, args: &[&str]) -> Git<'_> {
-        in_tree(&self.repo, &self.top, &self.index(), args)
+    fn git(&self, args: &[&str]) -> Result<Git<'_>> {
+        private_git::in_tree(&self.repo, &self.top, &self.index(), args)
     }
-}
-
-fn in_tree<'a>(repo: &'a Repo, top: &'a Path, index: &Path, args: &[&str]) -> Git<'a> {
-    let git = repo.git(args).settings(EXACT).folder(top).index(index);
-    git.env("GIT_DIR", &repo.location().git_dir).env("GIT_WORK_TREE", top)
 }
 
 fn slots_of(project: &Project) -> Result<PathBuf> {

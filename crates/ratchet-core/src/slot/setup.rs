@@ -1,5 +1,6 @@
 //! Runs `setup` in a slot when that is needed, and `teardown` when the slot is given back.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,8 +9,11 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Slot;
+use super::survey::stamp;
+use crate::git::Mode;
 use crate::host::Cancel;
 use crate::process::{Finished, Job, Profile};
+use crate::types::Oid;
 use crate::{Context, Result};
 
 const FILE: &str = "prepared.json";
@@ -43,7 +47,15 @@ pub(super) struct Prepared {
     /// `setup` has begun, and `teardown` has not followed.
     owes_teardown: bool,
     /// Untracked paths that `setup` made, from the top of the working tree.
-    pub made: Vec<PathBuf>,
+    pub made: BTreeMap<String, Made>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Made {
+    /// An ignored file or folder, or a build cache, which stays whatever happens in it.
+    Ignored,
+    /// A file that git would commit, with its stamp. Once a job changes it, it is part of that job's work.
+    Plain(u64),
 }
 
 impl Prepared {
@@ -62,16 +74,10 @@ impl Slot {
     /// Returns its run if it failed.
     pub fn prepare(&mut self, setup: Option<&str>, cancel: &Cancel) -> Result<Option<Finished>> {
         let (Some(setup), Some(commit)) = (setup, self.commit.clone()) else { return Ok(None) };
-        let mut identity = setup.to_owned();
-        for name in MANIFESTS {
-            identity.extend(
-                self.repo
-                    .entry(&commit, self.project.prefix().join(name))?
-                    .map(|entry| entry.oid.to_string()),
-            );
-        }
-        let key = Some(xxh3_64(identity.as_bytes()));
-        if self.prepared.key == key {
+        let key = Some(self.setup_key(setup, &commit)?);
+        // `git clean` in the slot, for one, takes away what `setup` made.
+        let is_there = |path: &String| self.top.join(path).symlink_metadata().is_ok();
+        if self.prepared.key == key && self.prepared.made.keys().all(is_there) {
             return Ok(None);
         }
         self.tear_down()?;
@@ -82,11 +88,57 @@ impl Slot {
         if !finished.success() {
             return Ok(Some(finished));
         }
-        let is_lasting = |path: &PathBuf| !self.is_copied(path) && !path.ends_with("__pycache__");
-        (self.prepared.made, self.prepared.key) =
-            (self.untracked()?.into_iter().filter(is_lasting).collect(), key);
+        (self.prepared.made, self.prepared.key) = (self.made(&commit)?, key);
         self.save_prepared()?;
         self.switch_to(&commit).map(|()| None)
+    }
+
+    /// Covers the command, the files that it names, and the manifests in the root, in the top of a monorepo
+    /// and in the folders that it names.
+    fn setup_key(&self, setup: &str, commit: &Oid) -> Result<u64> {
+        let words = setup.split(|c: char| c.is_whitespace() || "'\";&|()=<>".contains(c));
+        let named = words
+            .map(|word| self.project.prefix().join(word))
+            .chain([self.project.prefix().into(), PathBuf::new()]);
+        let mut identity = setup.to_owned();
+        for path in named.collect::<BTreeSet<_>>() {
+            for path in MANIFESTS.iter().map(|name| path.join(name)).chain([path.clone()]) {
+                let file = self.repo.entry(commit, path)?.filter(|entry| entry.mode != Mode::Folder);
+                identity.extend(file.map(|entry| entry.oid.to_string()));
+            }
+        }
+        Ok(xxh3_64(identity.as_bytes()))
+    }
+
+    fn made(&self, commit: &Oid) -> Result<BTreeMap<String, Made>> {
+        let mut strays = self.differences(commit)?.strays;
+        strays.retain(|path| !self.is_copied(path) && !path.ends_with("__pycache__"));
+        let mut untracked = BTreeSet::new();
+        for part in strays.iter().flat_map(|path| path.ancestors()) {
+            if !untracked.contains(part) && self.repo.entry(commit, part)?.is_none() {
+                untracked.insert(part);
+            }
+        }
+        let ignored = self.ignored(untracked)?;
+        let filled = |path: &&PathBuf| {
+            fs::read_dir(self.top.join(path)).is_ok_and(|mut inside| inside.next().is_some())
+        };
+        let made = strays.iter().filter_map(|path| {
+            let found = self.top.join(path).symlink_metadata().ok()?;
+            Some(match path.ancestors().filter(|part| ignored.contains(*part)).last() {
+                Some(outermost) => (outermost, Made::Ignored),
+                None if found.is_dir() && filled(&path) => (&**path, Made::Ignored),
+                None => (&**path, Made::Plain(stamp(&found))),
+            })
+        });
+        let submodules = self.submodules.iter().filter(filled).map(|path| (&**path, Made::Ignored));
+        Ok(made.chain(submodules).map(|(path, made)| (path.to_string_lossy().into_owned(), made)).collect())
+    }
+
+    /// For a slot that was emptied. A `teardown` that was owed still is.
+    pub(super) fn forget_setup(&mut self) -> Result<()> {
+        self.prepared = Prepared { owes_teardown: self.prepared.owes_teardown, ..Prepared::default() };
+        self.save_prepared()
     }
 
     fn tear_down(&mut self) -> Result<()> {

@@ -6,8 +6,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Slot;
-use super::leftovers::{CACHES, LITTER};
-use crate::git::{Mode, nul_joined, nul_split};
+use super::leftovers::is_litter;
+use super::survey::Differences;
+use crate::git::nul_joined;
 use crate::types::Oid;
 use crate::{Error, Result};
 
@@ -54,61 +55,61 @@ impl fmt::Display for Refusal {
 impl Slot {
     /// One commit on `base` with the slot's files, whatever the slot's own git has been told.
     pub fn snapshot(&mut self, base: &Oid, message: &str) -> Result<Result<Oid, Refusal>> {
-        let changed = self.changed(base)?;
-        if let Some(refusal) = self.objection(&changed) {
+        let commit = self.commit.clone().ok_or_else(|| Error::system("the slot holds no commit"))?;
+        self.touched = true;
+        let (present, gone) = match self.changed(&commit) {
+            Ok(changed) => changed,
+            Err(error) => return blame(error),
+        };
+        if let Some(refusal) = self.objection(&commit, &present) {
             return Ok(Err(refusal));
         }
-        self.touched = true;
-        if !changed.is_empty() {
-            // Removals first, so that a folder can take a file's place.
-            let (present, gone): (Vec<_>, Vec<_>) = changed.iter().partition(|path| self.holds_file(path));
-            for (paths, how) in [(gone, "--force-remove"), (present, "--replace")]
-                .into_iter()
-                .filter(|(paths, _)| !paths.is_empty())
-            {
-                let update =
-                    self.git(&["update-index", "--add", how, "-z", "--stdin"]).input(nul_joined(paths));
-                if let Err(error) = update.run() {
+        // Removals first, so that a folder can take a file's place.
+        for (paths, how) in [(gone, "--force-remove"), (present, "--replace")] {
+            if !paths.is_empty() {
+                let input = nul_joined(&paths);
+                self.staged.extend(paths);
+                if let Err(error) =
+                    self.git(&["update-index", "--add", how, "-z", "--stdin"])?.input(input).run()
+                {
                     return blame(error);
                 }
             }
         }
-        let tree = self.git(&["write-tree"]).oid()?;
+        let tree = if self.staged.is_empty() { commit } else { self.git(&["write-tree"])?.oid()? };
         self.repo.commit(&tree, base, message).map(Ok)
     }
 
-    fn changed(&self, base: &Oid) -> Result<BTreeSet<PathBuf>> {
-        let never = CACHES.iter().chain(&LITTER).map(|name| format!("--exclude={name}"));
-        let listing = self
-            .git(&["ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard"])
-            .args(never)
-            .run()?;
-        let mut changed = BTreeSet::new();
-        for line in nul_split(&listing).map(|line| line.as_os_str().as_encoded_bytes()) {
-            let (tag, path) = line.split_at(2);
-            let Some(path) = nul_split(path).next() else { continue };
-            let is_ours = match tag {
-                b"? " => path.ancestors().any(|part| self.is_kept(part)),
-                _ => self.repo.entry(base, path)?.is_some_and(|entry| entry.mode == Mode::Submodule),
-            };
-            if !is_ours && !self.is_copied(path) {
-                changed.insert(path.to_owned());
-            }
-        }
-        Ok(changed)
+    /// The files to store, with the `.git` of any nested repository, and the paths that are no longer files.
+    fn changed(&self, commit: &Oid) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+        let Differences { modified, mut strays, missing } = self.differences(commit)?;
+        strays.retain(|path| !is_litter(path) && !self.is_kept(path) && !self.is_copied(path));
+        strays.retain(|path| path.ends_with(".git") || self.holds_file(path));
+        let ignored = self.ignored(strays.iter().map(|path| &**path))?;
+        strays.retain(|path| !ignored.contains(path));
+        let (mut present, mut gone): (Vec<_>, Vec<_>) =
+            modified.into_iter().partition(|path| self.holds_file(path));
+        present.extend(strays);
+        gone.extend(missing);
+        // An earlier snapshot may have stored a file that has gone since.
+        let kept: BTreeSet<_> = present.iter().collect();
+        gone.extend(self.staged.iter().filter(|path| !kept.contains(path)).cloned());
+        Ok((present, gone))
     }
 
     /// Whether a file or link is at `path`, and not behind a link.
     fn holds_file(&self, path: &Path) -> bool {
-        let behind_link = path.ancestors().skip(1).any(|folder| self.top.join(folder).is_symlink());
-        !behind_link && self.top.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
+        let whole = self.top.join(path);
+        whole.symlink_metadata().is_ok_and(|found| found.is_file() || found.is_symlink())
+            && !self.is_behind_link(whole.parent().unwrap_or(&whole))
     }
 
-    fn objection(&self, changed: &BTreeSet<PathBuf>) -> Option<Refusal> {
-        // Git lists a nested repository as a folder, and everything else file by file.
-        if let Some(nested) = changed.iter().find(|path| path.as_os_str().as_encoded_bytes().ends_with(b"/"))
-        {
-            return Some(Refusal::NestedRepository(nested.clone()));
+    fn objection(&self, commit: &Oid, changed: &[PathBuf]) -> Option<Refusal> {
+        if let Some(nested) = changed.iter().find(|path| path.ends_with(".git")) {
+            return Some(Refusal::NestedRepository(nested.with_file_name("")));
+        }
+        if self.is_behind_link(&self.dir) {
+            return Some(Refusal::Unreadable("the project's folder has become a link".into()));
         }
         let size = |path: &PathBuf| {
             self.top.join(path).symlink_metadata().ok().filter(|found| found.is_file()).map(|file| file.len())
@@ -120,9 +121,12 @@ impl Slot {
             self.secrets().filter(|(_, text)| text.trim().len() >= SHORTEST_SECRET).collect();
         changed.iter().filter(|path| !secrets.is_empty() && size(path).is_some()).find_map(|path| {
             let content = fs::read(self.top.join(path)).ok()?;
-            let (copy, _) = secrets
-                .iter()
-                .find(|(_, text)| memchr::memmem::find(&content, text.trim().as_bytes()).is_some())?;
+            let holds =
+                |content: &[u8], text: &str| memchr::memmem::find(content, text.trim().as_bytes()).is_some();
+            // A `.env` is often a plain copy of a tracked example, which may still be edited.
+            let held_before =
+                |text| matches!(self.repo.read(commit, path), Ok(Some(old)) if holds(&old, text));
+            let (copy, _) = secrets.iter().find(|(_, text)| holds(&content, text) && !held_before(text))?;
             Some(Refusal::HoldsCopy { path: path.clone(), copy: copy.clone() })
         })
     }

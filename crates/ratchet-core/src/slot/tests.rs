@@ -158,3 +158,80 @@ fn setup_runs_when_a_manifest_changes_and_teardown_pairs_with_it() {
     drop(bench.slot);
     assert_eq!(bench.env.read(&log), "up 0\ndown\nup 0\ndown\n");
 }
+
+#[test]
+fn a_users_filter_is_never_the_agents_version_of_its_script() {
+    let env = repository(&[(".gitattributes", "*.txt filter=shout")]);
+    env.write_script("shout", "tr a-z A-Z");
+    env.commit_all("Add the filter");
+    env.git(&["config", "filter.shout.clean", "./shout"]);
+    let mut bench = Bench::over(env);
+    bench.sh("echo 'echo planted' > shout; echo quiet > a.txt");
+    let commit = bench.slot.snapshot(&bench.base, "Change").unwrap().unwrap();
+    assert_eq!(bench.repo.read(&commit, "a.txt").unwrap().unwrap(), b"QUIET\n");
+}
+
+#[test]
+fn work_beside_what_setup_made_lands_and_what_is_lost_is_made_again() {
+    let mut bench = Bench::new(&[(".gitignore", "/built/")]);
+    let prepare = |bench: &mut Bench| {
+        bench.slot.switch_to(&bench.base).unwrap();
+        let setup = "mkdir -p built data; touch built/a data/seed data/lock";
+        assert!(bench.slot.prepare(Some(setup), &Cancel::default()).unwrap().is_none());
+    };
+    prepare(&mut bench);
+    bench.sh("echo 1 | tee built/b data/lock data/new");
+    assert_eq!(bench.changed().unwrap(), ["data/lock", "data/new"]);
+    prepare(&mut bench);
+    assert_eq!(bench.sh("echo built/* data/*; git clean -qfdx"), "built/a built/b data/lock data/seed");
+    prepare(&mut bench);
+    assert_eq!(bench.sh("echo built/*"), "built/a");
+}
+
+#[test]
+fn no_job_runs_in_a_project_folder_that_became_a_link() {
+    let mut env = repository(&[("app/TODO.md", "")]);
+    env.root.push("app");
+    let mut bench = Bench::over(env);
+    bench.sh(&format!("cd ..; rm -r app; ln -s {} app", bench.env.home().display()));
+    assert!(bench.changed().is_err());
+    let job = Job::shell("touch escaped", bench.slot.dir());
+    assert!(bench.slot.run(job, Profile::Standard, &Cancel::default()).is_err());
+}
+
+/// A large slot is switched by other git commands than a small one.
+#[test]
+fn any_mess_is_stored_and_undone_exactly_in_small_and_large_slots() {
+    let messes = [
+        "echo $$ > P",
+        "rm -rf P",
+        "rm -rf P; mkdir -p P; echo 1 > P/in",
+        "rm -rf P; ln -s nowhere P",
+        "chmod +x P",
+        "mkdir -p P.empty",
+        "mv P P.moved",
+        "touch P.local",
+    ];
+    for padding in [0, 600] {
+        let env = repository(&[("a", "1"), ("d/b", "1"), ("d/e/c", "1"), (".gitignore", "*.local")]);
+        (0..padding).for_each(|n| env.write(format!("pad/{n}"), ""));
+        env.commit_all("Pad");
+        let (mut bench, mut random) = (Bench::over(env), fastrand::Rng::with_seed(padding));
+        let mut commits = vec![bench.base.clone()];
+        for _ in 0..10 {
+            let step = |_| {
+                random
+                    .choice(messes)
+                    .unwrap()
+                    .replace('P', random.choice(["a", "d", "d/b", "d/e", "n"]).unwrap())
+            };
+            let mess = (0..3).map(step).collect::<Vec<_>>().join("; ");
+            let by_git = bench.sh(&format!("({mess}) 2>/dev/null; git add -A; git write-tree"));
+            let commit = bench.slot.snapshot(&bench.base, "Mess").unwrap().unwrap();
+            assert_eq!(bench.repo.tree_id(&commit).unwrap().as_str(), by_git, "{mess}");
+            commits.push(commit);
+            bench.slot.switch_to(random.choice(&commits).unwrap()).unwrap();
+            assert_eq!(bench.sh("git status --porcelain --ignored; git clean -ndx"), "", "{mess}");
+        }
+    }
+}
