@@ -84,11 +84,14 @@ impl Update {
         if plan.from == plan.to {
             return Ok(Outcome::Landed);
         }
-        let lists = [("landing-paths", &nul_joined(&self.plain)), ("landing-entries", &self.index_entries)]
-            .map(|(name, bytes)| {
-                let file = project.store.dir().join(name);
-                fs::write(&file, bytes).context(|| format!("cannot write {}", file.display())).map(|()| file)
-            });
+        let lists = [
+            ("landing-paths", &nul_joined(outermost(&self.plain))),
+            ("landing-entries", &self.index_entries),
+        ]
+        .map(|(name, bytes)| {
+            let file = project.store.dir().join(name);
+            fs::write(&file, bytes).context(|| format!("cannot write {}", file.display())).map(|()| file)
+        });
         let git = repo.git(["ratchet-land", &plan.target.ref_name(), plan.to.as_str(), plan.from.as_str()]);
         let git = git
             .args(lists.into_iter().collect::<Result<Vec<_>>>()?)
@@ -238,7 +241,7 @@ pub(super) fn roll_forward<P>(repo: &Repo, plan: &Plan<P>, lock: &Lock) -> Resul
     let untouched: Vec<_> = behind.iter().filter(is_untouched).map(|change| &change.path).collect();
     let all: Vec<_> = behind.iter().map(|change| &change.path).collect();
     for (paths, place) in [(untouched, "--worktree"), (all, "--staged")] {
-        for paths in paths.chunks(MOST_PATHSPECS) {
+        for paths in outermost(paths).chunks(MOST_PATHSPECS) {
             let restore =
                 ["restore", "-q", "--ignore-skip-worktree-bits", "--source", plan.to.as_str(), place];
             in_checkout(repo, &checkout, &restore).paths(paths).holding(lock).run()?;
@@ -251,6 +254,12 @@ pub(super) fn roll_forward<P>(repo: &Repo, plan: &Plan<P>, lock: &Lock) -> Resul
         tick_working_file(repo, &checkout, plan, path)?;
     }
     Ok(())
+}
+
+/// When a file takes a folder's place, git refuses to be given both it and a path inside it.
+fn outermost<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<&'a Path> {
+    let all: BTreeSet<_> = paths.into_iter().map(PathBuf::as_path).collect();
+    all.iter().copied().filter(|path| !path.ancestors().skip(1).any(|folder| all.contains(folder))).collect()
 }
 
 fn in_checkout<'a>(repo: &'a Repo, checkout: &'a Checkout, args: &[&str]) -> Git<'a> {
