@@ -153,7 +153,14 @@ mod tests {
                 assert!(noise != 1.0 || harmless.reverted <= 0.03 && harmful.reverted >= 0.93, "{table}");
             }
         }
-        insta::assert_snapshot!(table, @"");
+        insta::assert_snapshot!(table, @r"
+        noise 0.2, drift 0: harmless reverted 0.0% (plain 0.0%), fall of 1 caught 100.0% (plain 100.0%), waited 8
+        noise 0.5, drift 0: harmless reverted 0.5% (plain 2.3%), fall of 1 caught 99.3% (plain 97.5%), waited 8
+        noise 1, drift 0: harmless reverted 2.2% (plain 15.8%), fall of 1 caught 94.7% (plain 83.9%), waited 11
+        noise 2, drift 0: harmless reverted 15.3% (plain 30.7%), fall of 1 caught 83.1% (plain 68.9%), waited 22
+        noise 1, drift 0.5: harmless reverted 12.4% (plain 25.5%), fall of 1 caught 80.9% (plain 74.4%), waited 11
+        noise 1, drift 0.9: harmless reverted 26.2% (plain 26.5%), fall of 1 caught 69.7% (plain 73.6%), waited 9
+        ");
     }
 
     #[test]

@@ -75,11 +75,11 @@ static PHRASES: LazyLock<[(FailureKind, Regex); 5]> = LazyLock::new(|| {
         (FailureKind::Retry, r"\bretrying\b|\bwill retry\b|\bretry (attempt|#?\d)"),
         (
             FailureKind::Api,
-            r"rate[ _]?limit(ed|_?error| (exceeded|reached|hit))|too many requests|connection ?(refused|reset)|econn(refused|reset)|service unavailable|bad gateway|\boverloaded|\bapi ?(\w+ )?(error|fail)|apiconnectionerror|httperror|\b(http(/1\.1)?|status(.code)?)[ =:]+(5\d\d|429)\b",
+            r"rate[ _]?limit(ed|_?error| (exceeded|reached|hit))|too many requests|connection ?(refused|reset)|econn(refused|reset)|service unavailable|bad gateway|\boverloaded|\bapi ?(\w+ )?(error|fail)|apiconnectionerror|httperror|\b(http(/1\.1)?|status([ _]code)?)[ =:]+(5\d\d|429)\b",
         ),
         (
             FailureKind::Timeout,
-            r"timed[ -]?out|deadline exceeded|timeout ?(error|exception|expired|exceeded|after|while|waiting)|(read|connect|connection|request|gateway) ?timeout($|[^=:_ ]| [a-z(])",
+            r"timed[ -]?out|deadline exceeded|timeout ?(error|exception|expired|exceeded|after|while|waiting)|(read|connect|connection|request|gateway) ?timeout($|[.,;!)]| [a-z(])",
         ),
         (FailureKind::Empty, r"empty (response|reply|completion|answer)|(response|reply) (was|is) empty|\bno response from"),
         (FailureKind::Slow, r"\bslow (query|request|response|call|reply|operation)|too slow|(took|taking) too long"),
@@ -89,7 +89,7 @@ static PHRASES: LazyLock<[(FailureKind, Regex); 5]> = LazyLock::new(|| {
 
 /// Single words that mean trouble only in a warning or an error.
 static HINTS: LazyLock<[(FailureKind, Regex); 2]> = LazyLock::new(|| {
-    [(FailureKind::Timeout, r"\btimeout($|[^=_a-z])"), (FailureKind::Slow, r"\bslow\b")]
+    [(FailureKind::Timeout, r"\btimeout($|[ :.,;!)])"), (FailureKind::Slow, r"\bslow\b")]
         .map(|(kind, source)| (kind, pattern(source)))
 });
 

@@ -69,13 +69,12 @@ fn refusals_are_fed_back_and_a_failure_that_no_fix_mends_becomes_one_task() {
 #[test]
 fn the_task_for_a_failure_that_is_only_logged_has_a_check_that_fails_until_it_is_mended() {
     let source = "import logging\nlogging.error('cannot load the price list')\n";
-    let mut app = Crashed::with(
+    let app = Crashed::with(
         &[("app.py", source)],
         REPLAY,
         [Step::text("NO_FIX: it needs a loader")],
         [Step::text(YES)],
     );
-    app.env.set("TMPDIR", app.scratch().to_owned());
     app.run("python3 app.py");
     assert_fixes(&app.cycle(), &[]);
     let check = ratchet_core::backlog::Backlog::load(&project(&app)).unwrap().tasks[0].check.clone().unwrap();
