@@ -57,7 +57,7 @@ pub fn import(project: &Project, archive: Archive) -> Result<Imported> {
         let message = format!("a newer ratchet wrote this export, in version {}", archive.version);
         return Err(Error::invalid(message).with_hint("upgrade ratchet"));
     }
-    edit(project, |edit| {
+    let imported = edit(project, |edit| {
         let mut imported = Imported::default();
         let ids = import_lessons(edit, archive.lessons, &mut imported)?;
         for (place, instinct) in archive.instincts.into_iter().enumerate() {
@@ -84,7 +84,10 @@ pub fn import(project: &Project, archive: Archive) -> Result<Imported> {
             (text::count(imported.lessons, "lesson"), text::count(imported.instincts, "instinct"));
         edit.describe(format!("imported {lessons} and {instincts}"));
         Ok(imported)
-    })
+    })?;
+    // Until the log of so large a write is emptied, every process that opens the store reads all of it.
+    project.store.read(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?))?;
+    Ok(imported)
 }
 
 /// Returns the id here of each id in the archive.
