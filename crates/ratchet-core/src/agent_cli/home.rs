@@ -37,8 +37,6 @@ const XDG_FOLDERS: [(&str, &str, &str); 4] = [
     ("XDG_CACHE_HOME", ".cache", "cache"),
 ];
 const INSTALLED: [&str; 5] = [".gitignore", "node_modules", "package.json", "package-lock.json", "bun.lock"];
-/// The files that a refreshed login is written to, in place. Claude Code's way is in `renewal`.
-const LOGINS: [&str; 3] = ["auth.json", "oauth_creds.json", "gemini-credentials.json"];
 
 pub(super) struct Home<'a> {
     host: &'a Host,
@@ -67,7 +65,13 @@ impl<'a> Home<'a> {
 
     pub fn furnish(&self, job: Job) -> io::Result<Job> {
         let Some(private) = &self.private else { return Ok(job) };
-        let logins = LOGINS.iter().map(|name| self.users.join(name)).filter(|file| file.is_file());
+        // These two write a refreshed login in place. The others' way is in `renewal`.
+        let logins: &[&str] = match self.cli {
+            Cli::Gemini => &["oauth_creds.json", "gemini-credentials.json"],
+            Cli::OpenCode => &["auth.json"],
+            Cli::Claude | Cli::Codex => &[],
+        };
+        let logins = logins.iter().map(|name| self.users.join(name)).filter(|file| file.is_file());
         let job = logins.fold(job, Job::writable);
         if self.cli == Cli::Claude {
             return make(&self.users.join("projects")).map(|projects| job.writable(projects));

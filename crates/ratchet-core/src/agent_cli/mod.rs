@@ -6,6 +6,7 @@ mod gemini;
 mod home;
 mod opencode;
 mod opencode_login;
+mod question;
 mod quota;
 mod record;
 mod renewal;
@@ -15,6 +16,7 @@ mod transcript;
 mod wording;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -89,7 +91,8 @@ pub struct Program {
     path: PathBuf,
     model: Option<String>,
     price: Option<Price>,
-    version: std::sync::Arc<std::sync::OnceLock<String>>,
+    version: Arc<OnceLock<String>>,
+    renewal: Arc<renewal::Renewal>,
 }
 
 pub struct Call<'a> {
@@ -113,7 +116,8 @@ impl Program {
             path,
             model: model.map(str::to_owned),
             price,
-            version: Default::default(),
+            version: Arc::default(),
+            renewal: Arc::default(),
         })
     }
 
@@ -191,7 +195,9 @@ impl Program {
             Cli::Claude => claude::arguments(job, call),
             Cli::Codex => codex::arguments(job, call, sandbox.kind().is_some()),
             Cli::Gemini => gemini::arguments(job, call)?,
-            Cli::OpenCode => opencode::arguments(job, call, self.version(&sandbox, call.folder, cancel)?),
+            Cli::OpenCode => {
+                opencode::arguments(job, call, &project.host, self.version(&sandbox, call.folder, cancel)?)
+            }
         };
         let job = job.args(self.model.iter().flat_map(|model| ["--model", model]));
         let job = adapt(if self.cli == Cli::Codex { codex::conclude(job, call) } else { job })
@@ -219,7 +225,7 @@ impl Program {
             }
         };
         let finished =
-            renewal::around(self, &sandbox, || sandbox.stream(&job, Profile::Standard, cancel, on_line));
+            self.with_fresh_login(&sandbox, || sandbox.stream(&job, Profile::Standard, cancel, on_line));
         record.catch_up(transcript);
         let _ = logins.map(|logins| logins.take_back());
         quota::remember(project, self.cli, transcript)?;
@@ -263,31 +269,6 @@ impl Program {
             OutageKind::Billing => named.with_hint("add credit to the account, or choose another agent"),
             _ => named,
         }
-    }
-
-    /// Asks one question with no tools, in an empty folder. The charge holds whether or not there is an answer.
-    pub fn ask(&self, prompt: &str, timeout: Duration, cancel: &Cancel) -> (Result<String>, Charge) {
-        let mut transcript = Transcript::new(None, &self.project.host);
-        let mut ask = || {
-            let folder = self.project.host.cache_dir()?.join("questions");
-            std::fs::create_dir_all(&folder).context(|| format!("cannot make {}", folder.display()))?;
-            let call = Call { prompt, folder: &folder, tools: false, resume: None, budget_usd: None };
-            // The variable keeps ratchet's own Stop hook out of the conversation.
-            let adapt = |job: Job| job.timeout(timeout).readable(&folder).env("RATCHET_TASK_ID", "question");
-            let finished = self.run(&call, adapt, &mut transcript, |_, _| Flow::Continue, cancel)?;
-            let unavailable = |why: String| self.explain(Outage::new(OutageKind::Unavailable, why));
-            match (transcript.fault.clone(), finished.ending) {
-                (Some(Fault::Outage(outage)), _) => Err(self.explain(outage)),
-                (Some(Fault::Overflow(why)), _) => {
-                    Err(Error::invalid("the prompt is too long for the model").with_cause(why))
-                }
-                (Some(Fault::Other(why) | Fault::Budget(why)), _) => Err(unavailable(why)),
-                (None, Ending::Exited(_) | Ending::Lingered) => Ok(transcript.words.clone()),
-                (None, _) => Err(unavailable(finished.summary())),
-            }
-        };
-        let answer = ask();
-        (answer, self.charge(&transcript))
     }
 }
 

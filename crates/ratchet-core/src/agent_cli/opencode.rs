@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::Call;
 use super::transcript::{Fault, Transcript, number, text, tool_line};
+use crate::host::Host;
 use crate::process::Job;
 use crate::types::Tokens;
 
-pub(super) fn arguments(job: Job, call: &Call<'_>, version: &str) -> Job {
+const INLINE_SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
+
+pub(super) fn arguments(job: Job, call: &Call<'_>, host: &Host, version: &str) -> Job {
     let is_first_version = version.trim_start_matches(|c: char| !c.is_ascii_digit()).starts_with(['0', '1']);
     // Version 2 would otherwise hand the work to a shared server, outside the sandbox. A title saves a request.
     let job = job
@@ -19,7 +22,13 @@ pub(super) fn arguments(job: Job, call: &Call<'_>, version: &str) -> Job {
     let job = job
         .env("OPENCODE_DISABLE_AUTOUPDATE", "1")
         .args(call.resume.iter().flat_map(|session| ["--session", &session.id]));
-    if call.tools { job.args(["--auto"]) } else { job.env("OPENCODE_PERMISSION", r#"{"*":"deny"}"#) }
+    if call.tools {
+        return job.args(["--auto"]);
+    }
+    let users = host.var(INLINE_SETTINGS).and_then(|settings| serde_json::from_str(settings).ok());
+    let mut settings: Map<String, Value> = users.unwrap_or_default();
+    settings.insert("permission".to_owned(), json!({"*": "deny"}));
+    job.env(INLINE_SETTINGS, Value::from(settings).to_string())
 }
 
 pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String> {
