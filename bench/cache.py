@@ -43,7 +43,7 @@ def answer(files: int, request: Json) -> Json:
     """The next step of the task that was named last."""
     taken = 0
     for message in reversed(request["messages"]):
-        taken += message["role"] == "assistant"
+        taken += int(message["role"] == "assistant")
         text = "".join(block.get("text", "") for block in blocks_of(message["content"]))
         if named := re.findall(r"(?:^|\n)Write the summary summary_(\d+)", text):
             return steps(int(named[-1]), files)[taken]
@@ -76,7 +76,9 @@ def measure(way: Callable[[Workspace], None], files: int) -> Bill:
         place.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
         for module in MODULES:
             place.write(f"lib/{module.name}", module.read_text())
-        place.write("TODO.md", "".join(f"- [ ] {title(t)}\n  - check: `test -f summary_{t}.py`\n" for t in TASKS))
+        place.write(
+            "TODO.md", "".join(f"- [ ] {title(t)}\n  - check: `test -f summary_{t}.py`\n" for t in TASKS)
+        )
         place.commit_all()
         way(place)
         server.shutdown()
@@ -86,12 +88,19 @@ def measure(way: Callable[[Workspace], None], files: int) -> Bill:
 
 
 def main() -> None:
-    ways = {"ratchet": with_ratchet, "one long conversation": one_conversation, "a worktree each": new_worktrees}
+    ways = {
+        "ratchet": with_ratchet,
+        "one long conversation": one_conversation,
+        "a worktree each": new_worktrees,
+    }
     rows = []
     for size, files in FILES_READ.items():
         bills = {name: measure(way, files) for name, way in ways.items()}
         for name, bill in bills.items():
-            costs = (f"{bill.cost(f) / 1e3:,.0f}k ({bill.cost(f) / bills['ratchet'].cost(f):.2f}x)" for f in READ_FACTORS)
+            costs = (
+                f"{bill.cost(f) / 1e3:,.0f}k ({bill.cost(f) / bills['ratchet'].cost(f):.2f}x)"
+                for f in READ_FACTORS
+            )
             rows.append([size, name, bill.requests, f"{bill.written:,}", f"{bill.read:,}", *costs])
     header = ["Tasks", "Way", "Requests", "Tokens written", "Tokens read"]
     header += [f"Cost, reads at {factor}" for factor in READ_FACTORS]

@@ -67,7 +67,9 @@ class Cache:
                 breakpoints.append(index)
         now = time.monotonic()
         with self.lock:
-            near = (prefixes[at] for end in breakpoints for at in range(max(0, end - LOOKBACK_BLOCKS), end + 1))
+            near = (
+                prefixes[at] for end in breakpoints for at in range(max(0, end - LOOKBACK_BLOCKS), end + 1)
+            )
             hits = [(key, size) for key, size in near if self.expiry.get(key, 0) > now]
             read = max((size for _, size in hits), default=0)
             written = max((prefixes[end][1] for end in breakpoints), default=0) - read
@@ -116,7 +118,9 @@ def serve(cache: Cache, answer: Callable[[Json], Json]) -> ThreadingHTTPServer:
             self.send_response(200)
             self.send_header("content-type", "text/event-stream")
             self.end_headers()
-            self.wfile.write("".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in stream).encode())
+            self.wfile.write(
+                "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in stream).encode()
+            )
 
         def log_message(self, format: str, *args: object) -> None:
             pass
