@@ -92,8 +92,9 @@ const SHAPES: [Shape; 6] = [
         pattern: r#"(?xi-u) authorization \\?["']? \s* [:=] \s* \\?["']? (?: basic | bearer | token | bot ) \x20+ ([\w.~+/=-]{8,})
             | \b bearer \x20+ ([\w.~+/=-]{16,})"#,
         secret: |found, text| {
-            group(found)
-                .filter(|value| !text[value.clone()].bytes().all(|b| b.is_ascii_lowercase() || b == b'_'))
+            group(found).filter(|value| {
+                !text[value.clone()].bytes().all(|b| b.is_ascii_lowercase() || b"_=".contains(&b))
+            })
         },
     },
     Shape {
@@ -200,8 +201,10 @@ fn is_bare_literal(name: &str, sign: &str, value: &str, after: &str) -> bool {
         || sign.starts_with(' ') && value.contains(['.', '_']);
     // Code spaces its signs, and closes a keyword argument with a comma or a bracket.
     let is_setting = matches!(sign, "=" | " ") && !after.starts_with([',', ')', ';']);
+    let passes_a_variable = name.ends_with("token") && is_name && value.contains("token");
     value.len() >= 6
         && !is_code
+        && !passes_a_variable
         && (!is_name || is_setting && !value.contains('.') && !value.eq_ignore_ascii_case(name))
 }
 

@@ -51,6 +51,8 @@ api_key = settings.api_key2
 token = "identifier"
 max_tokens = 100000
 token = 0
+limit=10, nextToken=next_token
+Bearer resource_metadata="/m"
 PASSWORD=$DB_PASSWORD
 PASSWORD = "password"
 url = f"postgres://{user}:{password}@{host}/db"

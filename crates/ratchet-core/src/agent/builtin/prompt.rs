@@ -99,8 +99,11 @@ pub fn small(work: &Assignment<'_>, files: &Files<'_>, again: bool) -> (Request,
             })
     {
         let code = &source[function.place];
-        let _ = writeln!(question, "```{label}\n{}\n```\n", text::clip(code, SMALL_ROOM));
-        start.push_str(code.lines().next().unwrap_or_default());
+        let signature = code.lines().next().unwrap_or_default();
+        // A model that gave the old body back would do so again.
+        let shown = if again { signature.into() } else { text::clip(code, SMALL_ROOM) };
+        let _ = writeln!(question, "```{label}\n{shown}\n```\n");
+        start.push_str(signature);
     }
     if let Some(line) = work.failure.and_then(|output| output.lines().rfind(|line| line.contains("Error"))) {
         let _ = writeln!(question, "An earlier version failed with: {}\n", text::one_line(line, 200));

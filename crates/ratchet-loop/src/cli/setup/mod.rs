@@ -1,6 +1,8 @@
 //! The commands that get a project ready.
 
+mod doctor;
 mod downloads;
+mod init;
 mod plan;
 
 pub use downloads::show_downloads;
@@ -11,6 +13,10 @@ use super::session::Session;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Write a commented ratchet.toml from what is found here
+    Init(init::Args),
+    /// Check the settings, git, the sandbox, agents, models and the project's check
+    Doctor(doctor::Args),
     /// Turn a requirements document into a backlog
     Plan(plan::Args),
 }
@@ -18,6 +24,8 @@ pub enum Command {
 impl Command {
     pub fn run(self, session: &Session) -> Result<Exit> {
         match self {
+            Self::Init(args) => args.run(session),
+            Self::Doctor(args) => args.run(session),
             Self::Plan(args) => args.run(session),
         }
     }

@@ -1,3 +1,5 @@
 //! `init`, `doctor` and `plan`.
 
+mod init;
+mod journey;
 mod plan;
