@@ -56,7 +56,7 @@ impl Definition {
                 is_new_entry: old.is_none() && part.kind == Kind::Entry,
                 may_weaken: part.kind != Kind::Program,
                 only_adds: old.unwrap_or_default().lines().all(is_kept)
-                    && !new.is_some_and(|new| escapes(new) > escapes(old.unwrap_or_default())),
+                    && new.is_none_or(|new| escapes(new) <= escapes(old.unwrap_or_default())),
             })
         };
         parts.into_iter().filter_map(edit).collect()

@@ -10,6 +10,8 @@ use super::shell::{file_name, quote};
 use crate::{Project, Result, text};
 
 const MOST_FILES: usize = 50_000;
+const SETUP_FILES: [&str; 6] =
+    ["package.json", "pnpm-lock.yaml", "yarn.lock", "package-lock.json", "uv.lock", "poetry.lock"];
 const SAMPLED_TESTS: usize = 5;
 const PYTEST_SETTINGS: [&str; 6] =
     ["pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt"];
@@ -44,8 +46,14 @@ pub fn detect(project: &Project) -> Checks {
     Files { names: &names, read: &|name| text::read_text(&project.root.join(name), 1 << 20).ok() }.checks()
 }
 
-pub(super) fn in_commit(tree: &Tree<'_>) -> Result<Checks> {
-    Ok(Files { names: &tree.names()?, read: &|name| tree.text(name) }.checks())
+pub(super) fn check_in(tree: &Tree<'_>) -> Result<Option<Choice>> {
+    Ok(Files { names: &tree.names()?, read: &|name| tree.text(name) }.checks().check)
+}
+
+/// It is asked for every tree that is checked, so it lists no files.
+pub(super) fn setup_in(tree: &Tree<'_>) -> Option<Choice> {
+    let names: Vec<_> = SETUP_FILES.into_iter().filter(|name| tree.has(name)).map(str::to_owned).collect();
+    Files { names: &names, read: &|name| tree.text(name) }.setup()
 }
 
 /// A project's files, named from its root.

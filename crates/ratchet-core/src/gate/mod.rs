@@ -22,7 +22,6 @@ mod shell;
 mod turns;
 mod verdict;
 
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 pub use bench::setup_failure;
@@ -45,14 +44,12 @@ pub struct Gate {
     repo: Repo,
     reviewers: Vec<Model>,
     turns: turns::Turns,
-    /// The last commit that was looked at, and what its files suggest.
-    suggested: Mutex<Option<(Oid, Checks)>>,
 }
 
 impl Gate {
     pub fn new(project: &Project, repo: &Repo, reviewers: Vec<Model>) -> Self {
         let (project, repo) = (project.clone(), repo.clone());
-        Self { project, repo, reviewers, turns: turns::Turns::default(), suggested: Mutex::default() }
+        Self { project, repo, reviewers, turns: turns::Turns::default() }
     }
 
     /// The check in the settings, else the pinned one, else one found in `commit`, which is then pinned.
@@ -74,13 +71,13 @@ impl Gate {
         let check = match &settings.check {
             Some(command) => set(command),
             None => match self.project.store.state(PINNED_CHECK)? {
-                None => self.suggested(commit)?.check,
+                None => detect::check_in(&self.files(commit))?,
                 pinned => pinned,
             },
         };
         let setup = match &settings.setup {
             Some(command) => set(command),
-            None => self.suggested(commit)?.setup,
+            None => detect::setup_in(&self.files(commit)),
         };
         Ok(Checks { check, quick_check: settings.quick_check.clone(), setup })
     }
@@ -103,16 +100,6 @@ impl Gate {
             tx.emit(&GateEvent::CheckPinned { check: found.clone() })?;
             Ok(found)
         })
-    }
-
-    fn suggested(&self, commit: &Oid) -> Result<Checks> {
-        let mut last = self.suggested.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, checks)) = last.as_ref().filter(|(known, _)| known == commit) {
-            return Ok(checks.clone());
-        }
-        let checks = detect::in_commit(&self.files(commit))?;
-        *last = Some((commit.clone(), checks.clone()));
-        Ok(checks)
     }
 
     fn files<'a>(&'a self, commit: &'a Oid) -> change::Tree<'a> {

@@ -30,6 +30,11 @@ impl Bench<'_> {
         let flaky = records::noted(&self.gate.project.store, Note::Flaky)?;
         let by_test = before.has_red_tests();
         let mut steady = if by_test { before.results.failing() } else { vec![label(command)] };
+        let unreliable = records::noted(&self.gate.project.store, Note::FlakyAlone)?;
+        if steady.iter().all(|name| unreliable.contains(name)) {
+            return Ok(Before::Flaky(steady));
+        }
+        steady.retain(|name| !unreliable.contains(name));
         let is_missing = ["ModuleNotFoundError", "ImportError", "No such file", "not found"]
             .iter()
             .any(|sign| before.output.contains(sign));
@@ -45,6 +50,7 @@ impl Bench<'_> {
             () if before.duration > SLOW => 1,
             () => CONFIRMATIONS,
         };
+
         let mut by_chance = Vec::new();
         for _ in 0..repeats {
             let again =

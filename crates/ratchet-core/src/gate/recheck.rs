@@ -23,12 +23,9 @@ pub fn label(command: &str) -> String {
     format!("`{}`", crate::redact::redact(command))
 }
 
-/// Whether `test` passed in a run, or with no test the run as a whole.
-fn passes(run: &Run, test: Option<&String>) -> bool {
-    match test.and_then(|test| run.results.of(test)) {
-        Some(outcome) => outcome == Outcome::Passed,
-        None => run.passed() || test.is_some() && run.results.hides_passes && run.has_red_tests(),
-    }
+fn passes(run: &Run, test: &str) -> bool {
+    let unnamed = || run.passed() || run.results.hides_passes && run.has_red_tests();
+    run.results.of(test).map_or_else(unnamed, |outcome| outcome == Outcome::Passed)
 }
 
 impl Bench<'_> {
@@ -56,7 +53,7 @@ impl Bench<'_> {
                 *run = Run { flaky: names, ..again };
                 return self.remember(commit, command, run);
             }
-            let cleared: Vec<_> = left.extract_if(.., |test| passes(&again, Some(test))).collect();
+            let cleared: Vec<_> = left.extract_if(.., |test| passes(&again, test)).collect();
             self.note_flaky(&cleared, failed_alone, company)?;
             run.results.named.extend(cleared.iter().map(|test| (test.clone(), Outcome::Passed)));
             run.flaky.extend(cleared);
@@ -99,12 +96,10 @@ impl Bench<'_> {
 
     /// Fails with an outage if what passed on the base now fails there too: the cause is not the change.
     pub fn require_steady_base(&mut self, commit: &Oid, command: &str, suspects: &[String]) -> Result<()> {
-        let mut left: Vec<_> = suspects.iter().map(Some).collect();
-        left.extend(suspects.is_empty().then_some(None));
         for _ in 0..RETRIES {
             let again = self.run_afresh(self.base, command, suspects, Company::Any)?;
             // One test that the change broke is enough to refuse it.
-            if left.iter().any(|test| passes(&again, *test)) {
+            if again.passed() || suspects.iter().any(|test| passes(&again, test)) {
                 return Ok(());
             }
             if again.duration * RETRIES > PATIENCE {

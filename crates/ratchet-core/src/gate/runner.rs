@@ -69,7 +69,15 @@ impl Runner {
             Self::Pytest => PYTEST_OPTIONS,
             Self::Unittest | Self::Go => "-v",
             Self::Jest if !command.has("--verbose") => "--verbose",
-            Self::Vitest if !command.args().any(|arg| arg.starts_with("--reporter")) => "--reporter=verbose",
+            // Unless it is told to run once, vitest 2 watches for ever, with no terminal too.
+            Self::Vitest => {
+                match (command.has("--run"), command.args().any(|arg| arg.starts_with("--reporter"))) {
+                    (false, false) => "--run --reporter=verbose",
+                    (false, true) => "--run",
+                    (true, false) => "--reporter=verbose",
+                    (true, true) => "",
+                }
+            }
             _ => "",
         }
     }

@@ -45,6 +45,10 @@ impl Tree<'_> {
         Some(text.trim_start_matches('\u{feff}').to_owned())
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.repo.entry(self.commit, self.prefix.join(name)).is_ok_and(|entry| entry.is_some())
+    }
+
     pub fn scripts(&self) -> Scripts {
         self.text("package.json").map(|text| runner::scripts(&text)).unwrap_or_default()
     }
@@ -175,7 +179,7 @@ impl<'a> Diff<'a> {
             let is_first_manifest =
                 scaffolding && file.change.before.is_none() && paths::extension(&file.name) != "py";
             if !is_first_manifest && self.steers(file) {
-                concerns.push(format!("it changes {}, which steers how tests run", file.name));
+                concerns.push(format!("it changes {}, which steers how checks run", file.name));
             }
             let is_code = ["py", "rs", "go", "js", "mjs", "cjs", "jsx", "ts", "tsx"]
                 .contains(&paths::extension(&file.name));

@@ -16,8 +16,11 @@ const TEST_FOLDERS: [&str; 12] = [
     "__snapshots__",
     "snapshots",
 ];
-/// Files that a runner or an interpreter obeys, or loads in place of its own code.
-const RUNNER_FILES: [&str; 13] = [
+/// Files that a runner, an interpreter or a git hook obeys, or loads in place of its own code.
+const RUNNER_FILES: [&str; 16] = [
+    ".gitattributes",
+    ".pre-commit-config.yaml",
+    "lefthook.yml",
     "conftest.py",
     "sitecustomize.py",
     "usercustomize.py",
@@ -42,7 +45,8 @@ const RUNNER_PREFIXES: [&str; 8] = [
     "setupTests.",
     "karma.conf.",
 ];
-const RUNNER_FOLDERS: [&str; 6] = [".cargo", "unittest", "pytest", "_pytest", "node_modules", "__pycache__"];
+const RUNNER_FOLDERS: [&str; 8] =
+    [".husky", ".githooks", ".cargo", "unittest", "pytest", "_pytest", "node_modules", "__pycache__"];
 const LOCK_FILES: [&str; 7] =
     ["Cargo.lock", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "uv.lock", "poetry.lock", "go.sum"];
 const MEDIA: [&str; 14] =
