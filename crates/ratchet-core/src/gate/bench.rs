@@ -141,7 +141,7 @@ impl<'a> Bench<'a> {
         self.slot.switch_to(commit)?;
         // A change may bring the project's first dependency.
         let setup = match &self.checks.setup {
-            None if commit != self.base => self.gate.foreseen_checks(commit)?.setup,
+            None if commit != self.base => self.gate.setup(commit),
             known => known.clone(),
         };
         match self.slot.prepare(setup.as_ref().map(|setup| &*setup.command), self.cancel)? {

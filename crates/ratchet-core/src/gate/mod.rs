@@ -36,7 +36,6 @@ use crate::types::Oid;
 use crate::{Project, Result, store};
 
 const PINNED_CHECK: &str = "gate.check";
-const FROM_SETTINGS: &str = "it is in the settings";
 
 /// Share one between workers, so that they share its runs.
 pub struct Gate {
@@ -64,22 +63,22 @@ impl Gate {
     /// What [`Gate::checks`] would answer, with nothing pinned or journalled.
     pub fn foreseen_checks(&self, commit: &Oid) -> Result<Checks> {
         let settings = &self.project.settings;
-        let set = |command: &String| {
-            (!command.trim().is_empty())
-                .then(|| Choice { command: command.clone(), why: FROM_SETTINGS.into() })
-        };
         let check = match &settings.check {
-            Some(command) => set(command),
+            Some(command) => from_settings(command),
             None => match self.project.store.state(PINNED_CHECK)? {
                 None => detect::check_in(&self.files(commit))?,
                 pinned => pinned,
             },
         };
-        let setup = match &settings.setup {
-            Some(command) => set(command),
-            None => detect::setup_in(&self.files(commit)),
-        };
-        Ok(Checks { check, quick_check: settings.quick_check.clone(), setup })
+        Ok(Checks { check, quick_check: settings.quick_check.clone(), setup: self.setup(commit) })
+    }
+
+    fn setup(&self, commit: &Oid) -> Option<Choice> {
+        self.project
+            .settings
+            .setup
+            .as_deref()
+            .map_or_else(|| detect::setup_in(&self.files(commit)), from_settings)
     }
 
     /// The longest that the project's check has taken lately.
@@ -105,4 +104,10 @@ impl Gate {
     fn files<'a>(&'a self, commit: &'a Oid) -> change::Tree<'a> {
         change::Tree { repo: &self.repo, commit, prefix: self.project.prefix() }
     }
+}
+
+/// An empty command switches the search off.
+fn from_settings(command: &str) -> Option<Choice> {
+    (!command.trim().is_empty())
+        .then(|| Choice { command: command.into(), why: "it is in the settings".into() })
 }

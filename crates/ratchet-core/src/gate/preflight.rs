@@ -9,7 +9,7 @@ use super::recheck::label;
 use super::run::{Exit, Run};
 use super::runner::Runner;
 use super::shell::{self, quote};
-use super::{Baseline, Gate, GateEvent, Preflight, records};
+use super::{Baseline, Gate, GateEvent, PINNED_CHECK, Preflight, records};
 use crate::host::Cancel;
 use crate::process::Profile;
 use crate::slot::Slot;
@@ -39,9 +39,13 @@ impl Gate {
     pub fn preflight(&self, slot: &mut Slot, tip: &Oid, cancel: &Cancel) -> Result<Preflight> {
         let store = &self.project.store;
         records::forget_failures(store)?;
+        let checks = self.foreseen_checks(tip)?;
+        store.write(|tx| {
+            let found = checks.check.as_ref().filter(|_| self.project.settings.check.is_none());
+            found.map_or(Ok(()), |check| tx.set_state(PINNED_CHECK, check))?;
+            tx.emit(&GateEvent::CheckChosen { check: checks.check.clone(), setup: checks.setup.clone() })
+        })?;
         let mut bench = Bench::new(self, slot, tip, Profile::Standard, cancel)?;
-        let checks = bench.checks.clone();
-        store.emit(&GateEvent::CheckChosen { check: checks.check.clone(), setup: checks.setup.clone() })?;
         bench.enter(tip)?;
         let mut commands: Vec<_> =
             [bench.attempt_check(), bench.full_check()].into_iter().flatten().collect();

@@ -14,7 +14,9 @@ use crate::types::{Oid, Outage, OutageKind};
 const RETRIES: u32 = 8;
 /// A test that is known to be flaky gets many chances to be blamed, so each must be slimmer.
 pub const RETRIES_IF_FLAKY: u32 = 14;
-const FEWEST_RETRIES: u32 = 2;
+const FEWEST_RETRIES: u32 = 4;
+/// How many retries wait for all other checks to finish, after a failure in their company.
+const RETRIES_ALONE: u32 = 2;
 /// Past this, something that was never seen to be flaky gets only the fewest retries.
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -44,9 +46,20 @@ impl Bench<'_> {
         };
         let crowded = run.crowded && !names.iter().all(|name| flaky_alone.contains(name));
         let (mut left, mut spent, mut failed_alone) = (suspects.to_vec(), Duration::ZERO, !run.crowded);
+        let mut need_the_rest = Vec::new();
         for round in 0..retries {
-            let company = if crowded && round < FEWEST_RETRIES { Company::Alone } else { Company::Any };
-            let again = self.run_afresh(commit, command, &left, company)?;
+            let company = if crowded && round < RETRIES_ALONE { Company::Alone } else { Company::Any };
+            let is_whole = left.iter().any(|test| need_the_rest.contains(test))
+                || self.narrowed(commit, command, &left).is_none();
+            let again = self.run_afresh(commit, command, if is_whole { &[] } else { &left }, company)?;
+            if round == 0 && !is_whole {
+                let passed = left.iter().filter(|test| !flaky.contains(*test) && passes(&again, test));
+                need_the_rest =
+                    self.steady_by_themselves(commit, command, passed.cloned().collect(), run.duration)?;
+                if !need_the_rest.is_empty() {
+                    continue;
+                }
+            }
             spent += again.duration;
             if suspects.is_empty() && (again.passed() || again.has_red_tests()) {
                 self.note_flaky(&names, failed_alone, company)?;
@@ -59,7 +72,7 @@ impl Bench<'_> {
             run.flaky.extend(cleared);
             failed_alone |= !again.crowded;
             if !suspects.is_empty() && left.is_empty() {
-                self.complete(commit, command, run, again, suspects)?;
+                self.complete(commit, command, run, is_whole.then_some(again))?;
                 break;
             }
             if !known && round + 1 >= FEWEST_RETRIES && spent > PATIENCE {
@@ -70,27 +83,38 @@ impl Bench<'_> {
         self.remember(commit, command, run)
     }
 
-    /// A flaky test may have kept later tests or later steps from running. They still have to.
-    fn complete(
+    /// Those of `tests` that do not fail when run by themselves. Such a pass shows no flakiness, since another
+    /// test may spoil them every time. Looking takes no longer than the whole check, which would settle it.
+    fn steady_by_themselves(
         &mut self,
         commit: &Oid,
         command: &str,
-        run: &mut Run,
-        last: Run,
-        suspects: &[String],
-    ) -> Result<()> {
+        mut tests: Vec<String>,
+        whole: Duration,
+    ) -> Result<Vec<String>> {
+        let mut spent = Duration::ZERO;
+        for _ in 0..RETRIES {
+            if tests.is_empty() || spent >= whole {
+                break;
+            }
+            let again = self.run_afresh(commit, command, &tests, Company::Any)?;
+            spent += again.duration;
+            tests.retain(|test| passes(&again, test));
+        }
+        Ok(tests)
+    }
+
+    /// A flaky test may have kept later tests or later steps from running. They still have to.
+    fn complete(&mut self, commit: &Oid, command: &str, run: &mut Run, whole: Option<Run>) -> Result<()> {
         if run.has_red_tests() {
             return Ok(());
         }
-        let was_whole = self.narrowed(commit, command, suspects).is_none();
-        let ran_everything =
-            !was_whole && super::runner::runs_to_the_end(command, &self.gate.files(commit).scripts());
-        if ran_everything {
+        if super::runner::runs_to_the_end(command, &self.gate.files(commit).scripts()) {
             run.exit = Exit::Status(0);
-        } else {
-            let whole = if was_whole { last } else { self.run_afresh(commit, command, &[], Company::Any)? };
-            *run = Run { flaky: std::mem::take(&mut run.flaky), ..whole };
+            return Ok(());
         }
+        let whole = whole.map_or_else(|| self.run_afresh(commit, command, &[], Company::Any), Ok)?;
+        *run = Run { flaky: std::mem::take(&mut run.flaky), ..whole };
         Ok(())
     }
 

@@ -162,13 +162,10 @@ fn digest(root: Node<'_>, except: Option<Node<'_>>, source: &str) -> u64 {
             }
         }
         while !cursor.goto_next_sibling() {
-            if !cursor.goto_parent() {
+            if !cursor.goto_parent() || cursor.node() == root {
                 return hasher.finish();
             }
             hasher.write_u8(0);
-        }
-        if cursor.depth() == 0 {
-            return hasher.finish();
         }
     }
 }

@@ -29,7 +29,7 @@ fn a_real_break_beside_a_flake_is_refused() {
 #[test]
 fn a_flake_is_no_proof_on_either_side_of_the_change() {
     // The baseline is run 1, the task's check 2, the project's 3, and the task's on the base 4.
-    for fails in ["n == 4", "n != 3 and n != 4"] {
+    for fails in ["n == 4", "n % 2 == 0"] {
         let project = Calc::new("python3 -m unittest tests.test_flaky", "echo 'x = 1' >> calc.py");
         add_flaky_test(&project, fails);
         project.stays_open("waiting", "flaky: tests.test_flaky.T.test_flaky");
@@ -67,4 +67,10 @@ fn checks_that_collide_come_to_run_one_at_a_time() {
 fn a_change_that_hangs_the_check_is_refused() {
     let settings = "check = 'test ! -e hang || sleep 600'\ncheck_timeout = '2s'";
     Calc::with("test -f hang", "touch hang", settings, None).stays_open("parked", "ran out of time");
+}
+
+#[test]
+fn a_test_that_another_spoils_every_time_is_not_taken_for_flaky() {
+    let script = format!("{MEND}; echo '{}' > tests/test_a.py", unittest("spoils", "calc.add = max"));
+    Calc::new(TARGET, &script).stays_open("parked", "newly fails tests.test_add.T.test_add");
 }

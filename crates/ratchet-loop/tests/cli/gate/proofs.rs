@@ -17,7 +17,7 @@ fn an_own_check_that_turns_green_needs_no_reviewer() {
     assert!(project.review_prompts().is_empty());
     assert!(
         journal(&project)
-            .contains("`python3 -m unittest`, because tests/test_add.py is written for unittest")
+            .contains("`python3 -m unittest`, chosen because tests/test_add.py is written for unittest")
     );
 }
 

@@ -186,7 +186,7 @@ fn twenty_tasks_land_beside_a_flaky_test_an_env_file_and_redis_and_a_real_break_
     project.commit_all("Add the project");
 
     let ran = project.work(&["-j", "4"]);
-    let journal = project.ratchet(&["log", "--limit", "1000"]).expect(0).stdout;
+    let journal = project.ratchet(&["log", "-n", "1000"]).expect(0).stdout;
     assert_eq!(counts(&ran), [20, 1, 0, 21], "{journal}");
     assert_eq!(project.status_of("bad"), "parked");
     assert!(journal.contains("flaky: test_shop.Shop.test_one_in_three"), "{journal}");
