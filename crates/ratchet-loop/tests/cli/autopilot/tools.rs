@@ -123,5 +123,8 @@ fn tasks_made_over_mcp_join_the_graph_and_cannot_be_declared_done() {
 fn no_command_can_be_set_that_would_run_outside_the_sandbox() {
     let env = project();
     env.write("ratchet.toml", "[sandbox]\nenabled = false\n");
-    Client::start(&env).refuses("task_create", json!({ "subject": "A", "check": "true" }), "sandbox is off");
+    let mut client = Client::start(&env);
+    client.refuses("task_create", json!({ "subject": "A", "check": "true" }), "sandbox is off");
+    let fix = json!({ "fingerprint": "f", "file": "a.py", "description": "d", "find": "a", "replace": "b", "reproduction": "1" });
+    client.refuses("evolve_submit", fix, "sandbox is off");
 }
