@@ -40,7 +40,9 @@ class Side:
 
 
 OURS = Side([RATCHET, "mcp"], [RATCHET, "status"], [RATCHET, "hook", "stop"], '"block"')
-THEIRS = Side([*RUFLO, "mcp", "start"], [*RUFLO, "autopilot", "status"], [*RUFLO, "autopilot", "check"], "CONTINUE")
+THEIRS = Side(
+    [*RUFLO, "mcp", "start"], [*RUFLO, "autopilot", "status"], [*RUFLO, "autopilot", "check"], "CONTINUE"
+)
 STOP_EVENT = json.dumps({"session_id": "bench", "hook_event_name": "Stop"})
 
 
@@ -63,7 +65,9 @@ def project(size: int) -> Iterator[Workspace]:
 @contextmanager
 def connect(space: Workspace, side: Side) -> Iterator[Call]:
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-    with subprocess.Popen(side.server, cwd=space.root, env=space.env, stdin=pipe, stdout=pipe, stderr=nowhere) as server:
+    with subprocess.Popen(
+        side.server, cwd=space.root, env=space.env, stdin=pipe, stdout=pipe, stderr=nowhere
+    ) as server:
 
         def send(**message: object) -> None:
             assert server.stdin
@@ -73,7 +77,9 @@ def connect(space: Workspace, side: Side) -> Iterator[Call]:
         def request(method: str, **params: object) -> Any:
             assert server.stdout
             send(id=1, method=method, params=params)
-            return next(answer for answer in map(json.loads, server.stdout) if answer.get("id") == 1)["result"]
+            return next(answer for answer in map(json.loads, server.stdout) if answer.get("id") == 1)[
+                "result"
+            ]
 
         def call(tool: str, **arguments: object) -> Any:
             answer = request("tools/call", name=f"autopilot_{tool}", arguments=arguments)
@@ -96,7 +102,9 @@ def call_ms(call: Call, tool: str) -> float:
     start = time.perf_counter()
     answer = call(tool)
     elapsed = time.perf_counter() - start
-    assert answer["action"].startswith("Work on") if tool == "predict" else answer["tasks"]["percent"] == 50, answer
+    assert (
+        answer["action"].startswith("Work on") if tool == "predict" else answer["tasks"]["percent"] == 50
+    ), answer
     return elapsed * 1000
 
 
@@ -128,8 +136,12 @@ def compare_sizes() -> None:
     rows = []
     for size in SIZES:
         with project(size) as space:
-            times = zip(measure(space, THEIRS), measure(space, OURS), measure(space, OURS, edited=True), strict=True)
-        for name, (theirs, ours, edited) in zip(("hook", "status", "MCP status", "MCP predict"), times, strict=True):
+            times = zip(
+                measure(space, THEIRS), measure(space, OURS), measure(space, OURS, edited=True), strict=True
+            )
+        for name, (theirs, ours, edited) in zip(
+            ("hook", "status", "MCP status", "MCP predict"), times, strict=True
+        ):
             ratios = [f"{ours:.2f}", f"{theirs / ours:.0f}x", f"{edited:.2f}", f"{theirs / edited:.1f}x"]
             rows.append([name, f"{size:,}", f"{theirs:.1f}", *ratios])
     header = ["", "Tasks", "ruflo", "ratchet", "Faster", "ratchet after an edit", "Faster"]
@@ -163,7 +175,9 @@ def count_in_parallel() -> None:
         with ThreadPoolExecutor(CALLERS) as pool:
             list(pool.map(predict, range(CALLERS)))
         counted = first("status")["iterations"]
-    print_table("Parallel callers of ratchet", ["Processes", "Calls", "Counted"], [[CALLERS, CALLERS * 100, counted]])
+    print_table(
+        "Parallel callers of ratchet", ["Processes", "Calls", "Counted"], [[CALLERS, CALLERS * 100, counted]]
+    )
 
 
 if __name__ == "__main__":

@@ -42,8 +42,15 @@ async def main() -> None:
         await call("lessons_add", issue="Dates were parsed in local time", fix="Parse dates as UTC")
         assert "UTC" in json.dumps(await call("lessons_recall", input="parse the dates"))
         (failure,) = (await call("evolve_failures"))["failures"]
-        fix = {"file": "ratchet.toml", "description": "Drop the check", "find": "test ! -e broken", "replace": "true"}
-        assert (await call("evolve_submit", fingerprint=failure["fingerprint"], **fix))["result"] == "rejected"
+        fix = {
+            "file": "ratchet.toml",
+            "description": "Drop the check",
+            "find": "test ! -e broken",
+            "replace": "true",
+        }
+        assert (await call("evolve_submit", fingerprint=failure["fingerprint"], **fix))[
+            "result"
+        ] == "rejected"
         assert not uncalled, uncalled
 
 
