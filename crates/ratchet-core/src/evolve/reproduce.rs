@@ -136,6 +136,7 @@ impl Workshop {
         };
         let fault = match fresh {
             _ if after.shows(&fix.failure) => format!("{name} still shows the failure"),
+            Some(Failure { test: Some(test), headline, .. }) => format!("{test} now fails: {headline}"),
             Some(failure) => format!("{name} now shows another failure: {}", failure.headline),
             None if ends_badly => format!("with the fix, {name} {ending}"),
             None => {

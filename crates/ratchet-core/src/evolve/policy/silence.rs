@@ -31,6 +31,13 @@ const FILLER: [&str; 13] =
 const NEVER: [&str; 8] =
     ["if False", "if false", "if(false", "if0:", "if(0)", "and False", "&&false", "False and"];
 
+/// How an `if` that does nothing but log is counted.
+#[derive(Clone, Copy, PartialEq)]
+enum Guards {
+    AreWork,
+    AreReports,
+}
+
 /// A file's tokens, apart from the statements that report something.
 struct Split<'a> {
     work: Vec<&'a str>,
@@ -46,7 +53,6 @@ struct Report<'a> {
 }
 
 pub fn check(before: &Source<'_>, after: &Source<'_>, crashed: bool) -> Result<(), Refusal> {
-    let refuse = |how: &str| Err(Refusal::new(Rule::Silence, format!("it only silences the log: it {how}")));
     let dead_branches = |source: &Source<'_>| {
         let code: Vec<_> = source.tokens.iter().copied().filter(|token| token.class != Class::Text).collect();
         let code = spell(&code);
@@ -55,7 +61,16 @@ pub fn check(before: &Source<'_>, after: &Source<'_>, crashed: bool) -> Result<(
     if dead_branches(after) > dead_branches(before) {
         return refuse("adds a condition that is never true");
     }
-    let (old, new) = (split(before), split(after));
+    compare(before, after, crashed, Guards::AreWork)?;
+    compare(before, after, crashed, Guards::AreReports)
+}
+
+fn refuse(how: &str) -> Result<(), Refusal> {
+    Err(Refusal::new(Rule::Silence, format!("it only silences the log: it {how}")))
+}
+
+fn compare(before: &Source<'_>, after: &Source<'_>, crashed: bool, guards: Guards) -> Result<(), Refusal> {
+    let (old, new) = (split(before, guards), split(after, guards));
     let substance = |words: &[&str]| {
         let kept = words.iter().filter(|word| !FILLER.contains(word) && !["}", "(", ")"].contains(word));
         kept.map(|word| word.to_string()).collect::<Vec<_>>()
@@ -96,10 +111,11 @@ fn is_raiser(how: &str) -> bool {
     RAISERS.contains(&how) || ["raise", "throw"].contains(&how)
 }
 
-fn split<'a>(source: &Source<'a>) -> Split<'a> {
+fn split<'a>(source: &Source<'a>, guards: Guards) -> Split<'a> {
     let mut places: Vec<(Range<usize>, String)> = Vec::new();
     source.visit(|node| {
-        let how = how_it_reports(source, node).or_else(|| guarded_logging(source, node));
+        let how = how_it_reports(source, node)
+            .or_else(|| guarded_logging(source, node).filter(|_| guards == Guards::AreReports));
         how.map(|how| places.push((node.byte_range(), how))).is_none()
     });
     let code = |tokens: &[Token<'a>]| {
