@@ -56,14 +56,15 @@ macro_rules! text_id {
 #[macro_export]
 macro_rules! word_enum {
     ($(#[$doc:meta])* $vis:vis enum $name:ident { $($(#[$note:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
-        $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema, utoipa::ToSchema)]
+        $(#[$doc])*
         $vis enum $name {
             $($(#[$note])* #[serde(rename = $word)] $variant),+
         }
 
         impl $name {
+            #[allow(dead_code, reason = "not every private enum is listed")]
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
             pub fn as_str(self) -> &'static str {

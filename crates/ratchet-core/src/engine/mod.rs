@@ -12,6 +12,7 @@ pub use overview::{Overview, overview};
 use serde::Serialize;
 pub use supervisor::{Supervisor, configured_loops};
 
+use crate::evolve::{self, Fix, FixDetail, FixResult};
 use crate::host::Cancel;
 use crate::types::{Answer, LoopKind};
 use crate::work::{self, AttemptDetail, Board, TaskDetail};
@@ -24,12 +25,14 @@ const STOP_PATIENCE: Duration = Duration::from_secs(60);
 enum Named<'a> {
     Task(&'a str),
     Attempt(i64),
+    Fix(&'a str),
 }
 
 impl<'a> Named<'a> {
     fn parse(id: &'a str) -> Self {
         let numbered = |prefix| id.strip_prefix(prefix)?.parse().ok();
-        numbered("attempt-").map(Self::Attempt).unwrap_or(Self::Task(id))
+        let fix = || numbered(evolve::FIX_PREFIX).map(|_| Self::Fix(id));
+        numbered("attempt-").map(Self::Attempt).or_else(fix).unwrap_or(Self::Task(id))
     }
 }
 
@@ -38,12 +41,14 @@ impl<'a> Named<'a> {
 pub enum Shown {
     Task(Box<TaskDetail>),
     Attempt(Box<AttemptDetail>),
+    Fix(Box<FixDetail>),
 }
 
 pub fn show(project: &Project, id: &str) -> Result<Shown> {
     Ok(match Named::parse(id) {
         Named::Task(id) => Shown::Task(work::task_detail(project, Board::load(project)?, id)?.into()),
         Named::Attempt(id) => Shown::Attempt(work::attempt_detail(project, id)?.into()),
+        Named::Fix(id) => Shown::Fix(evolve::show(project, id)?.into()),
     })
 }
 
@@ -51,6 +56,7 @@ pub fn approve(project: &Project, id: &str, cancel: &Cancel) -> Result<Answer> {
     match Named::parse(id) {
         Named::Task(id) => work::approve(project, id, None, cancel),
         Named::Attempt(id) => work::approve(project, &task_of(project, id)?, Some(id), cancel),
+        Named::Fix(id) => evolve::approve(project, id, cancel).map(|fix| answer(&fix, FixResult::Rejected)),
     }
 }
 
@@ -58,7 +64,12 @@ pub fn undo(project: &Project, id: &str, cancel: &Cancel) -> Result<Answer> {
     match Named::parse(id) {
         Named::Task(id) => work::undo(project, id, cancel),
         Named::Attempt(id) => work::undo(project, &task_of(project, id)?, cancel),
+        Named::Fix(id) => evolve::undo(project, id, cancel).map(|fix| answer(&fix, FixResult::Applied)),
     }
+}
+
+fn answer(fix: &Fix, unwanted: FixResult) -> Answer {
+    Answer { ok: fix.result != unwanted, message: format!("{} is {}: {}", fix.id, fix.result, fix.reason) }
 }
 
 fn task_of(project: &Project, attempt: i64) -> Result<String> {

@@ -7,10 +7,11 @@ use utoipa::ToSchema;
 
 use crate::budget::{self, Spend};
 use crate::driver::{self, LoopStatus};
+use crate::evolve::{self, Fix};
 use crate::types::LoopKind;
 use crate::work::attempts::{self, Attempt, AttemptState};
 use crate::work::{Board, Counts, Run, TaskView};
-use crate::{Project, Result};
+use crate::{Project, Result, autopilot};
 
 /// More tasks than this are not listed as needing a person; the counts have them all.
 const MOST_LISTED: usize = 100;
@@ -23,6 +24,8 @@ pub struct Overview {
     pub backlog_error: Option<String>,
     /// Waiting and parked tasks.
     pub needs_person: Vec<TaskView>,
+    /// Fixes that wait for `approve`.
+    pub fixes_waiting: Vec<Fix>,
     pub running: Vec<Attempt>,
     /// The work loop's present or last run.
     pub run: Option<Run>,
@@ -30,17 +33,20 @@ pub struct Overview {
     pub day_budget_usd: f64,
 }
 
-/// `board` is the caller's, who may have it cached.
-pub fn overview(project: &Project, board: Result<&Board, String>) -> Result<Overview> {
+/// `board` is called only when there are tasks to list, since the counts alone are cached.
+pub fn overview(project: &Project, board: impl FnOnce() -> Result<Board>) -> Result<Overview> {
     let status = |&name| Ok((name, driver::status(&project.store, name)?));
     let loops: BTreeMap<_, _> = LoopKind::ALL.iter().map(status).collect::<Result<_>>()?;
     let (mut running, run) = project.store.read(|db| Ok((attempts::live(db)?, Run::latest(db)?)))?;
     let is_held = |attempt: &Attempt| matches!(attempt.state, AttemptState::Waiting | AttemptState::Blocked);
     running.retain(|attempt| loops[&LoopKind::Work].running && !is_held(attempt));
+    let tasks = autopilot::summary(project).map(|summary| summary.counts);
+    let board = tasks.as_ref().is_ok_and(|counts| counts.waiting + counts.parked > 0).then(board).transpose()?;
     Ok(Overview {
-        tasks: board.as_ref().ok().map(|board| board.counts()),
+        tasks: tasks.as_ref().ok().copied(),
         needs_person: board.iter().flat_map(|board| board.needing_a_person().take(MOST_LISTED)).collect(),
-        backlog_error: board.err(),
+        backlog_error: tasks.err().map(|error| error.to_string()),
+        fixes_waiting: evolve::waiting(project)?,
         loops,
         running,
         run,

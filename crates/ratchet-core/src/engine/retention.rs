@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::store::state;
-use crate::{Project, Result, agent_cli, backlog, budget, gate, git, memory, process, slot, work};
+use crate::{Project, Result, agent_cli, backlog, budget, evolve, gate, git, learn, process, slot, work};
 
 const LAST_PRUNED: &str = "retention.last";
 const DAY: Duration = Duration::from_hours(24);
@@ -29,13 +29,13 @@ pub(super) fn prune_if_due(project: &Project) -> Result<()> {
 }
 
 fn prune(project: &Project, before: Timestamp) -> Result<()> {
-    let still_needed = work::prune(project, before)?;
+    let still_needed = [work::prune(project, before)?, evolve::commits_in_use(project)?].concat();
     for prune in [
         agent_cli::prune,
         backlog::prune,
         budget::prune,
         gate::prune,
-        memory::prune,
+        evolve::prune, learn::prune,
         process::prune,
         slot::prune,
     ] {

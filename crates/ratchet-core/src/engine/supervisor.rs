@@ -6,9 +6,12 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crate::config::Span;
+use crate::driver::{self, Patience};
+use crate::evolve::{EvolveLoop, EvolveOptions};
 use crate::host::Cancel;
+use crate::learn::LearnLoop;
 use crate::types::LoopKind;
-use crate::{Context, Error, Project, Result, driver, work};
+use crate::{Context, Error, Project, Result, eval, work};
 
 pub struct Supervisor {
     project: Project,
@@ -22,7 +25,12 @@ pub fn configured_loops(project: &Project) -> Vec<LoopKind> {
     let has_agent = work.agent.is_some() || work.agent_cmd.is_some();
     let has_backlog =
         || crate::backlog::Backlog::load(project).map_or(true, |backlog| !backlog.files.is_empty());
-    let configured = [(LoopKind::Work, has_agent || has_backlog())];
+    let learn = &project.settings.learn;
+    let configured = [
+        (LoopKind::Work, has_agent || has_backlog()),
+        (LoopKind::Learn, learn.model.is_some() || learn.command.is_some() || learn.suite.is_some()),
+        (LoopKind::Evolve, project.settings.evolve.is_configured()),
+    ];
     configured.into_iter().filter_map(|(name, is_configured)| is_configured.then_some(name)).collect()
 }
 
@@ -59,6 +67,16 @@ impl Supervisor {
 }
 
 fn run(project: &Project, name: LoopKind, interval: Option<Span>, cancel: &Cancel) -> Result<()> {
-    let _ = (name, interval);
-    work::run(project, work::Options { watch: true, publish: None }, cancel).map(drop)
+    match name {
+        LoopKind::Work => work::run(project, work::Options { watch: true, publish: None }, cancel).map(drop),
+        LoopKind::Learn => {
+            let project = &project.clone().with_settings(|settings| settings.learn.interval = interval.unwrap_or(settings.learn.interval));
+            eval::require_target(project)?;
+            driver::drive(project, &mut LearnLoop::new(project), Patience::Unattended, cancel)
+        }
+        LoopKind::Evolve => {
+            let options = EvolveOptions { cycles: None, interval: interval.map(|span| span.0) };
+            driver::drive(project, &mut EvolveLoop::new(project, options)?, Patience::Unattended, cancel)
+        }
+    }
 }

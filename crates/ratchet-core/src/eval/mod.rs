@@ -49,3 +49,8 @@ pub fn evaluate(project: &Project, memory: Memory, progress: &Progress, cancel: 
     })?;
     Ok(report)
 }
+
+/// Fails unless the settings name something that can be tested.
+pub fn require_target(project: &Project) -> Result<()> {
+    target::Target::resolve(project).map(drop)
+}

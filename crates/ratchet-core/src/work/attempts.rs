@@ -46,6 +46,7 @@ word_enum! {
 
 word_enum! {
     /// What refused a failed attempt.
+    #[schema(as = AttemptFailure)]
     pub enum Failure {
         NoChange = "no_change",
         /// The agent crashed, hung or ran out of room.

@@ -14,6 +14,7 @@ use crate::types::{LoopKind, TaskId};
 use crate::{Project, Result, word_enum};
 
 word_enum! {
+    #[schema(as = TaskStatus)]
     pub enum Status {
         Open = "open",
         Running = "running",

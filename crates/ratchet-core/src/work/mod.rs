@@ -80,6 +80,11 @@ pub fn run(project: &Project, options: Options, cancel: &Cancel) -> Result<Summa
         return Err(Error::invalid(format!("at most {MOST_JOBS} tasks can be worked at once"))
             .with_hint("lower `-j`"));
     }
+    if options.watch {
+        // Said at once, and not when the first task comes in the night.
+        Shop::open(project)?;
+        Roster::resolve(project)?;
+    }
     let patience = if options.watch { Patience::Unattended } else { Patience::Attended };
     let mut work = WorkLoop { project: project.clone(), options, last: None };
     match (driver::drive(project, &mut work, patience, cancel), work.last) {
@@ -163,7 +168,6 @@ impl WorkLoop {
         let (project, store) = (&self.project, &self.project.store);
         let shop = Shop::open(project)?;
         recovery::reconcile(&shop)?;
-        Roster::resolve(project)?;
         let (mut seen, mut shown) = (None, None);
         let mut unblock_at = project.now();
         loop {

@@ -59,7 +59,7 @@ impl App {
     }
 
     fn overview(&self) -> Result<Overview> {
-        engine::overview(&self.project, self.board().as_ref().map_err(Error::to_string))
+        engine::overview(&self.project, || self.board())
     }
 }
 

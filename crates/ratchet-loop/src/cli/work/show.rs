@@ -6,12 +6,17 @@ use ratchet_core::work::{AttemptDetail, TaskDetail};
 use ratchet_core::{Project, Result};
 
 use super::styled;
+use crate::cli::evolve::fix_in_full;
 use crate::cli::output::{BOLD, Output, printable, table};
 
 pub fn show(project: &Project, out: Output, id: &str) -> Result<()> {
     out.report(&engine::show(project, id)?, |shown| match shown {
         Shown::Task(task) => render_task(task),
         Shown::Attempt(attempt) => render_attempt(attempt),
+        Shown::Fix(detail) => {
+            let exchange = [section("The model's reply", &detail.reply), section("Prompt", &detail.prompt)];
+            fix_in_full(&detail.fix) + &exchange.into_iter().flatten().collect::<Vec<_>>().join("\n")
+        }
     });
     Ok(())
 }

@@ -10,14 +10,17 @@ use super::summary;
 use crate::cli::output::{BAD, BOLD, DIM, Exit, GOOD, Output, WARN};
 
 pub fn status(project: &Project, out: Output) -> Result<Exit> {
-    let board = Board::load(project);
-    let overview = engine::overview(project, board.as_ref().map_err(ToString::to_string))?;
+    let overview = engine::overview(project, || Board::load(project))?;
     out.report(&overview, |overview| render(project, overview));
     Ok(if overview.backlog_error.is_some() { Exit::Invalid } else { Exit::Success })
 }
 
 fn render(project: &Project, overview: &Overview) -> String {
     let mut lines = summary::needs_person(&overview.needs_person);
+    for fix in &overview.fixes_waiting {
+        lines.push(format!("{WARN}Waiting{WARN:#} {}: {}\n  {}", fix.id, one_line(&fix.description, 100), one_line(&fix.reason, 500)));
+        lines.push(format!("  {DIM}ratchet show {0} | approve {0} | undo {0}{DIM:#}\n", fix.id));
+    }
     for (name, status) in &overview.loops {
         lines.push(format!("{BOLD}{name:7}{BOLD:#}{}", describe(project, status)));
     }

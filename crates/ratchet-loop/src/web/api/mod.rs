@@ -1,7 +1,10 @@
 //! The JSON routes, and the OpenAPI document that is generated from them.
 
 mod events;
+mod evolve;
 mod loops;
+mod memory;
+mod orchestrator;
 mod work;
 
 use std::sync::LazyLock;
@@ -19,7 +22,7 @@ use super::request::Refusal;
 type Routes = OpenApiRouter<App>;
 
 fn routes() -> Routes {
-    [loops::routes, work::routes, events::routes]
+    [loops::routes, work::routes, orchestrator::routes, memory::routes, evolve::routes, events::routes]
         .into_iter()
         .fold(Routes::new(), |all, more| all.merge(more()))
 }
