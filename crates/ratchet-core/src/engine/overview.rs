@@ -41,7 +41,8 @@ pub fn overview(project: &Project, board: impl FnOnce() -> Result<Board>) -> Res
     let is_held = |attempt: &Attempt| matches!(attempt.state, AttemptState::Waiting | AttemptState::Blocked);
     running.retain(|attempt| loops[&LoopKind::Work].running && !is_held(attempt));
     let tasks = autopilot::summary(project).map(|summary| summary.counts);
-    let board = tasks.as_ref().is_ok_and(|counts| counts.waiting + counts.parked > 0).then(board).transpose()?;
+    let board =
+        tasks.as_ref().is_ok_and(|counts| counts.waiting + counts.parked > 0).then(board).transpose()?;
     Ok(Overview {
         tasks: tasks.as_ref().ok().copied(),
         needs_person: board.iter().flat_map(|board| board.needing_a_person().take(MOST_LISTED)).collect(),

@@ -35,7 +35,8 @@ fn prune(project: &Project, before: Timestamp) -> Result<()> {
         backlog::prune,
         budget::prune,
         gate::prune,
-        evolve::prune, learn::prune,
+        evolve::prune,
+        learn::prune,
         process::prune,
         slot::prune,
     ] {

@@ -70,7 +70,9 @@ fn run(project: &Project, name: LoopKind, interval: Option<Span>, cancel: &Cance
     match name {
         LoopKind::Work => work::run(project, work::Options { watch: true, publish: None }, cancel).map(drop),
         LoopKind::Learn => {
-            let project = &project.clone().with_settings(|settings| settings.learn.interval = interval.unwrap_or(settings.learn.interval));
+            let project = &project.clone().with_settings(|settings| {
+                settings.learn.interval = interval.unwrap_or(settings.learn.interval)
+            });
             eval::require_target(project)?;
             driver::drive(project, &mut LearnLoop::new(project), Patience::Unattended, cancel)
         }

@@ -9,6 +9,7 @@ mod faults;
 mod gate;
 mod landing;
 mod learn;
+mod manual;
 mod models;
 mod setup;
 mod web;

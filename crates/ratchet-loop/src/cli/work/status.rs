@@ -18,7 +18,12 @@ pub fn status(project: &Project, out: Output) -> Result<Exit> {
 fn render(project: &Project, overview: &Overview) -> String {
     let mut lines = summary::needs_person(&overview.needs_person);
     for fix in &overview.fixes_waiting {
-        lines.push(format!("{WARN}Waiting{WARN:#} {}: {}\n  {}", fix.id, one_line(&fix.description, 100), one_line(&fix.reason, 500)));
+        lines.push(format!(
+            "{WARN}Waiting{WARN:#} {}: {}\n  {}",
+            fix.id,
+            one_line(&fix.description, 100),
+            one_line(&fix.reason, 500)
+        ));
         lines.push(format!("  {DIM}ratchet show {0} | approve {0} | undo {0}{DIM:#}\n", fix.id));
     }
     for (name, status) in &overview.loops {

@@ -29,7 +29,10 @@ pub fn routes() -> Routes {
 
 /// Groups of logged failures, the latest first.
 #[utoipa::path(get, path = "/api/failures", params(PageQuery), responses((status = 200, body = Page<FailureGroup>)))]
-async fn list_failures(State(app): State<App>, Query(page): Query<PageQuery>) -> Reply<Json<Page<FailureGroup>>> {
+async fn list_failures(
+    State(app): State<App>,
+    Query(page): Query<PageQuery>,
+) -> Reply<Json<Page<FailureGroup>>> {
     let paging = page.paging()?;
     app.run(move |app| evolve::failures(&app.project, paging)).await.map(Json)
 }
@@ -61,7 +64,10 @@ async fn undo_fix(State(app): State<App>, Id(id): Id) -> Reply<Json<Fix>> {
 
 /// Descriptions of fixes that are never tried again, the newest first.
 #[utoipa::path(get, path = "/api/blacklist", params(PageQuery), responses((status = 200, body = Page<Blacklisted>)))]
-async fn list_blacklist(State(app): State<App>, Query(page): Query<PageQuery>) -> Reply<Json<Page<Blacklisted>>> {
+async fn list_blacklist(
+    State(app): State<App>,
+    Query(page): Query<PageQuery>,
+) -> Reply<Json<Page<Blacklisted>>> {
     let paging = page.paging()?;
     app.run(move |app| evolve::blacklist(&app.project, paging)).await.map(Json)
 }
@@ -90,6 +96,9 @@ struct NewScore {
 #[utoipa::path(post, path = "/api/scores", request_body = NewScore, responses((status = 200, body = NewScore)))]
 async fn add_score(State(app): State<App>, Body(score): Body<NewScore>) -> Reply<Json<NewScore>> {
     let kind = score.kind.unwrap_or(ScoreKind::Task);
-    app.run(move |app| app.project.store.write(|tx| scores::record(tx, ScoreSource::Given, kind, score.value))).await?;
+    app.run(move |app| {
+        app.project.store.write(|tx| scores::record(tx, ScoreSource::Given, kind, score.value))
+    })
+    .await?;
     Ok(Json(NewScore { kind: Some(kind), ..score }))
 }

@@ -4,7 +4,9 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::IntoResponse;
 use jiff::Timestamp;
-use ratchet_core::memory::{self, Example, Instinct, InstinctFilter, InstinctId, Lesson, LessonId, NewInstinct, NewLesson, Pruned};
+use ratchet_core::memory::{
+    self, Example, Instinct, InstinctFilter, InstinctId, Lesson, LessonId, NewInstinct, NewLesson, Pruned,
+};
 use ratchet_core::stats::Tally;
 use ratchet_core::store::Page;
 use serde::{Deserialize, Serialize};
@@ -79,10 +81,26 @@ struct InstinctView {
 
 impl From<Instinct> for InstinctView {
     fn from(instinct: Instinct) -> Self {
-        let Instinct { id, pattern, trigger: context, example, tags, state, confidence, lessons, .. } = instinct;
+        let Instinct { id, pattern, trigger: context, example, tags, state, confidence, lessons, .. } =
+            instinct;
         let Instinct { uses, successes, failures, created, updated, .. } = instinct;
         let evidence = instinct.evidence.pairs;
-        Self { id, pattern, context, example, tags, state, confidence, evidence, lessons, uses, successes, failures, created, updated }
+        Self {
+            id,
+            pattern,
+            context,
+            example,
+            tags,
+            state,
+            confidence,
+            evidence,
+            lessons,
+            uses,
+            successes,
+            failures,
+            created,
+            updated,
+        }
     }
 }
 
@@ -90,12 +108,17 @@ impl From<Instinct> for InstinctView {
 #[utoipa::path(get, path = "/instincts", params(PageQuery), responses((status = 200, body = Vec<InstinctView>)))]
 async fn list_instincts(State(app): State<App>, Query(page): Query<PageQuery>) -> Reply<impl IntoResponse> {
     let paging = page.or_limit(u32::MAX)?;
-    app.run(move |app| memory::instincts(&app.project, InstinctFilter::default(), paging)).await.map(listing::<_, InstinctView>)
+    app.run(move |app| memory::instincts(&app.project, InstinctFilter::default(), paging))
+        .await
+        .map(listing::<_, InstinctView>)
 }
 
 /// Adds an instinct that rests on no lesson, on trial.
 #[utoipa::path(post, path = "/instincts", request_body = NewInstinct, responses((status = 200, body = InstinctView)))]
-async fn add_instinct(State(app): State<App>, Body(instinct): Body<NewInstinct>) -> Reply<Json<InstinctView>> {
+async fn add_instinct(
+    State(app): State<App>,
+    Body(instinct): Body<NewInstinct>,
+) -> Reply<Json<InstinctView>> {
     app.run(move |app| memory::add_instinct(&app.project, instinct)).await.map(|added| Json(added.into()))
 }
 
@@ -124,8 +147,11 @@ struct SkillGroup {
 /// Groups of instincts that could become a skill. It changes nothing.
 #[utoipa::path(post, path = "/instincts/evolve", responses((status = 200, body = Vec<SkillGroup>)))]
 async fn group_instincts(State(app): State<App>) -> Reply<Json<Vec<SkillGroup>>> {
-    let shown = |memory::SkillGroup { theme, instincts, suggested_skill_name, avg_confidence }| {
-        SkillGroup { theme, instincts, suggested_skill_name, avg_confidence }
+    let shown = |memory::SkillGroup { theme, instincts, suggested_skill_name, avg_confidence }| SkillGroup {
+        theme,
+        instincts,
+        suggested_skill_name,
+        avg_confidence,
     };
     Ok(Json(app.run(|app| memory::skill_groups(&app.project)).await?.into_iter().map(shown).collect()))
 }
@@ -157,5 +183,8 @@ async fn recall(State(app): State<App>, Query(query): Query<RecallQuery>) -> Rep
         None => memory::recall(&app.project, &query.input, tokens),
     };
     let recalled = app.run(find).await?;
-    Ok(Json(Recall { prompt: recalled.render(), instincts: recalled.instincts.into_iter().map(Into::into).collect() }))
+    Ok(Json(Recall {
+        prompt: recalled.render(),
+        instincts: recalled.instincts.into_iter().map(Into::into).collect(),
+    }))
 }

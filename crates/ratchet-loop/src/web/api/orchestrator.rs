@@ -60,7 +60,9 @@ struct Stopped {
 /// Stops the learn loop, whichever process runs it.
 #[utoipa::path(post, path = "/autonomous/stop", responses((status = 200, body = Stopped)))]
 async fn stop_learning(State(app): State<App>) -> Reply<Json<Stopped>> {
-    app.run(|app| engine::stop(&app.project, Some(LoopKind::Learn))).await.map(|_| Json(Stopped { stopped: true }))
+    app.run(|app| engine::stop(&app.project, Some(LoopKind::Learn)))
+        .await
+        .map(|_| Json(Stopped { stopped: true }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -72,7 +74,10 @@ struct WeakArea {
 }
 
 fn weak_areas(areas: &[AreaScore]) -> Vec<WeakArea> {
-    areas.iter().map(|area| WeakArea { id: area.name.clone(), name: area.name.clone(), avg_score: area.score }).collect()
+    areas
+        .iter()
+        .map(|area| WeakArea { id: area.name.clone(), name: area.name.clone(), avg_score: area.score })
+        .collect()
 }
 
 #[derive(Serialize, ToSchema)]
@@ -211,7 +216,8 @@ impl EvalResult {
 /// Scores the suite once. It changes no memory.
 #[utoipa::path(post, path = "/eval", responses((status = 200, body = EvalResult)))]
 async fn run_eval(State(app): State<App>) -> Reply<Json<EvalResult>> {
-    let report = app.run(|app| eval::evaluate(&app.project, Memory::Used, &Progress::default(), &app.cancel)).await?;
+    let report =
+        app.run(|app| eval::evaluate(&app.project, Memory::Used, &Progress::default(), &app.cancel)).await?;
     Ok(Json(EvalResult::new(&report.summary, &report.results)))
 }
 
@@ -238,12 +244,19 @@ struct EvalStanding {
 /// The latest eval beside the earlier ones.
 #[utoipa::path(get, path = "/eval", responses((status = 200, body = EvalStanding)))]
 async fn eval_standing(State(app): State<App>) -> Reply<Json<EvalStanding>> {
-    let read = |app: &App| Ok((eval::standing(&app.project)?, eval::history(&app.project, Paging::first(RUNS_IN_HISTORY))?));
+    let read = |app: &App| {
+        Ok((eval::standing(&app.project)?, eval::history(&app.project, Paging::first(RUNS_IN_HISTORY))?))
+    };
     let (standing, history) = app.run(read).await?;
     let cases = standing.latest.iter().flat_map(|report| report.results.iter().cloned());
     Ok(Json(EvalStanding {
-        cases: cases.map(|CaseResult { id, name, area, weight, .. }| CaseName { id, name, area, weight }).collect(),
-        latest: standing.latest.as_ref().map(|Report { summary, results, .. }| EvalResult::new(summary, results)),
+        cases: cases
+            .map(|CaseResult { id, name, area, weight, .. }| CaseName { id, name, area, weight })
+            .collect(),
+        latest: standing
+            .latest
+            .as_ref()
+            .map(|Report { summary, results, .. }| EvalResult::new(summary, results)),
         history: history.items.iter().rev().map(|run| EvalResult::new(run, &[])).collect(),
         trend: standing.trend,
         weak_areas: weak_areas(&standing.weak_areas),

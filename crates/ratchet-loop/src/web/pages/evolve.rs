@@ -36,10 +36,21 @@ struct Page {
 impl Page {
     /// The left edge and the height of a bar for each of the last 24 hours.
     fn hourly(&self, group: &FailureGroup) -> Vec<(f64, f64)> {
-        let count_at = |back| group.hourly.iter().find(|count| self.frame.now.duration_since(count.hour).as_hours() == back).map_or(0, |count| count.count);
+        let count_at = |back| {
+            group
+                .hourly
+                .iter()
+                .find(|count| self.frame.now.duration_since(count.hour).as_hours() == back)
+                .map_or(0, |count| count.count)
+        };
         let counts: Vec<_> = (0..HOURS).rev().map(count_at).collect();
         let most = counts.iter().copied().max().unwrap_or(0).max(1) as f64;
-        let bar = |(index, count): (usize, u64)| (chart::round(index as f64 / HOURS as f64 * 100.0), chart::round(count as f64 / most * 100.0).max(4.0));
+        let bar = |(index, count): (usize, u64)| {
+            (
+                chart::round(index as f64 / HOURS as f64 * 100.0),
+                chart::round(count as f64 / most * 100.0).max(4.0),
+            )
+        };
         counts.into_iter().enumerate().map(bar).collect()
     }
 }
@@ -89,7 +100,8 @@ pub async fn fix(State(app): State<App>, Id(id): Id) -> Response {
 }
 
 fn probation_chart(Probation { baseline, scores, .. }: &Probation) -> Chart {
-    let all = baseline.iter().map(|score| (score, "before")).chain(scores.iter().map(|score| (score, "after")));
+    let all =
+        baseline.iter().map(|score| (score, "before")).chain(scores.iter().map(|score| (score, "after")));
     let points = all.enumerate().map(|(index, (score, class))| Point {
         x: chart::x(index, baseline.len() + scores.len()),
         y: chart::y(score.value, 10.0),
@@ -97,7 +109,8 @@ fn probation_chart(Probation { baseline, scores, .. }: &Probation) -> Chart {
         title: format!("{} {class} the fix", score.value),
         class,
     });
-    let mean = (!baseline.is_empty()).then(|| baseline.iter().map(|score| score.value).sum::<f64>() / baseline.len() as f64);
+    let mean = (!baseline.is_empty())
+        .then(|| baseline.iter().map(|score| score.value).sum::<f64>() / baseline.len() as f64);
     let floor = mean.map(|mean| Rule {
         y: chart::y(mean - TOLERATED_FALL, 10.0),
         name: format!("the mean was {mean:.1}; under {:.1} it goes back", mean - TOLERATED_FALL),

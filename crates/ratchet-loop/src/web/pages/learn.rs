@@ -15,7 +15,8 @@ use crate::web::request::Query;
 
 const CYCLES: u32 = 40;
 const ROWS: u32 = 12;
-const BANDS: [(&str, f64, f64); 4] = [("excellent", 80.0, 100.0), ("good", 65.0, 80.0), ("fair", 50.0, 65.0), ("poor", 0.0, 50.0)];
+const BANDS: [(&str, f64, f64); 4] =
+    [("excellent", 80.0, 100.0), ("good", 65.0, 80.0), ("fair", 50.0, 65.0), ("poor", 0.0, 50.0)];
 
 #[derive(Template)]
 #[template(path = "learn.html")]
@@ -61,7 +62,11 @@ pub async fn page(State(app): State<App>, Query(wanted): Query<Wanted>) -> Respo
 /// Only cycles of the newest one's suite and model are on one scale.
 fn score_chart(mut cycles: Vec<Cycle>) -> Chart {
     let newest = cycles.first().map(|cycle| (cycle.run.suite.clone(), cycle.run.target.clone()));
-    cycles.retain(|cycle| newest.as_ref().is_some_and(|(suite, target)| cycle.run.suite == *suite && cycle.run.target == *target));
+    cycles.retain(|cycle| {
+        newest
+            .as_ref()
+            .is_some_and(|(suite, target)| cycle.run.suite == *suite && cycle.run.target == *target)
+    });
     cycles.reverse();
     let y = |score| chart::y(score, 100.0);
     let point = |(index, cycle): (usize, &Cycle)| Point {
@@ -71,7 +76,8 @@ fn score_chart(mut cycles: Vec<Cycle>) -> Chart {
         title: format!("Cycle {}: {:.0}", cycle.number, cycle.score),
         class: "after",
     };
-    let name = |cycle: Option<&Cycle>| cycle.map(|cycle| format!("cycle {}", cycle.number)).unwrap_or_default();
+    let name =
+        |cycle: Option<&Cycle>| cycle.map(|cycle| format!("cycle {}", cycle.number)).unwrap_or_default();
     Chart {
         label: "The score of each cycle, with its 95% interval".to_owned(),
         bands: BANDS.iter().map(|&(name, low, high)| Band { y: y(high), height: high - low, name }).collect(),

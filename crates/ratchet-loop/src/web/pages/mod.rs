@@ -50,7 +50,11 @@ struct Problem {
 }
 
 /// Renders what `build` makes, or else a page that says what went wrong.
-async fn render<T: Template>(app: App, tab: &'static str, build: impl FnOnce(&App, Frame) -> Result<T> + Send + 'static) -> Response {
+async fn render<T: Template>(
+    app: App,
+    tab: &'static str,
+    build: impl FnOnce(&App, Frame) -> Result<T> + Send + 'static,
+) -> Response {
     let rendered = app.run(move |app| {
         let name = app.project.root.file_name().unwrap_or_default().to_string_lossy();
         let frame = || Frame { project: name.to_string(), tab, now: app.project.now() };

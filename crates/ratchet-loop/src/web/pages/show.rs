@@ -30,7 +30,8 @@ impl Frame {
 /// The colour of a word of state.
 pub fn tone(word: impl Display) -> &'static str {
     match &*word.to_string() {
-        "done" | "landed" | "passed" | "proven" | "kept" | "mended" | "improving" | "excellent" | "good" | "yes" => "good",
+        "done" | "landed" | "passed" | "proven" | "kept" | "mended" | "improving" | "excellent" | "good"
+        | "yes" => "good",
         "waiting" | "blocked" | "trial" | "fair" | "undecided" | "unclear" | "error" | "task" => "warn",
         "parked" | "failed" | "rejected" | "reverted" | "declining" | "poor" | "crash" | "no" => "bad",
         "running" | "proposed" | "queued" | "applied" | "fixing" => "busy",
@@ -57,9 +58,15 @@ pub fn tokens(count: &u64) -> String {
 
 /// Each line of a unified diff, with its class.
 pub fn diff_lines(diff: &str) -> impl Iterator<Item = (&'static str, &str)> {
-    let is_noise = |line: &&str| ["index ", "--- a/", "+++ b/", "--- /dev/null", "+++ /dev/null"].iter().any(|start| line.starts_with(start));
+    let is_noise = |line: &&str| {
+        ["index ", "--- a/", "+++ b/", "--- /dev/null", "+++ /dev/null"]
+            .iter()
+            .any(|start| line.starts_with(start))
+    };
     diff.lines().filter(move |line| !is_noise(line)).map(|line| match line.as_bytes() {
-        _ if line.starts_with("diff --git ") => ("file", line.rsplit_once(" b/").map_or(line, |(_, path)| path)),
+        _ if line.starts_with("diff --git ") => {
+            ("file", line.rsplit_once(" b/").map_or(line, |(_, path)| path))
+        }
         [b'+', ..] => ("added", line),
         [b'-', ..] => ("removed", line),
         [b'@', ..] => ("hunk", line),

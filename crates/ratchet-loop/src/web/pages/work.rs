@@ -49,7 +49,14 @@ struct Bar {
 impl Page {
     fn filters(&self) -> [(Status, u32); 6] {
         let Counts { open, running, waiting, done, parked, skipped } = self.counts;
-        [(Status::Waiting, waiting), (Status::Parked, parked), (Status::Running, running), (Status::Open, open), (Status::Done, done), (Status::Skipped, skipped)]
+        [
+            (Status::Waiting, waiting),
+            (Status::Parked, parked),
+            (Status::Running, running),
+            (Status::Open, open),
+            (Status::Done, done),
+            (Status::Skipped, skipped),
+        ]
     }
 
     fn filter_query(&self) -> String {
@@ -61,14 +68,18 @@ impl Timeline {
     fn of(mut attempts: Vec<Attempt>, now: Timestamp) -> Option<Self> {
         attempts.retain(|attempt| attempt.worker.is_some());
         let end_of = |attempt: &Attempt| attempt.ended.unwrap_or(now);
-        let (started, ended) = (attempts.iter().map(|attempt| attempt.started).min()?, attempts.iter().map(end_of).max()?);
+        let (started, ended) =
+            (attempts.iter().map(|attempt| attempt.started).min()?, attempts.iter().map(end_of).max()?);
         let whole = ended.duration_since(started).as_secs_f64().max(0.001);
-        let share = |from: Timestamp, to: Timestamp| chart::round(to.duration_since(from).as_secs_f64() / whole * 100.0);
+        let share = |from: Timestamp, to: Timestamp| {
+            chart::round(to.duration_since(from).as_secs_f64() / whole * 100.0)
+        };
         let mut lanes: Vec<Vec<Bar>> = Vec::new();
         for attempt in attempts.into_iter().rev() {
             let lane = attempt.worker? as usize;
             lanes.resize_with(lanes.len().max(lane + 1), Vec::new);
-            let (x, width) = (share(started, attempt.started), share(attempt.started, end_of(&attempt)).max(0.6));
+            let (x, width) =
+                (share(started, attempt.started), share(attempt.started, end_of(&attempt)).max(0.6));
             lanes[lane].push(Bar { attempt, x, width });
         }
         Some(Self { started, ended: Some(ended), lanes })
@@ -84,8 +95,11 @@ pub struct Wanted {
 pub async fn page(State(app): State<App>, Query(wanted): Query<Wanted>) -> Response {
     render(app, "Work", move |app, frame| {
         let (project, board) = (&app.project, app.board()?);
-        let (status, pager) = (driver::status(&project.store, LoopKind::Work)?, Pager::new("page", wanted.page, TASKS));
-        let (run, mut recent) = project.store.read(|db| Ok((Run::latest(db)?, attempts::list(db, Paging::first(ON_TIMELINE))?.items)))?;
+        let (status, pager) =
+            (driver::status(&project.store, LoopKind::Work)?, Pager::new("page", wanted.page, TASKS));
+        let (run, mut recent) = project
+            .store
+            .read(|db| Ok((Run::latest(db)?, attempts::list(db, Paging::first(ON_TIMELINE))?.items)))?;
         let since = run.map(|run| run.started);
         recent.retain(|attempt| Some(attempt.started) >= since);
         let with_output = |attempt: &Attempt| {
@@ -93,7 +107,9 @@ pub async fn page(State(app): State<App>, Query(wanted): Query<Wanted>) -> Respo
             let start = output.rmatch_indices('\n').nth(OUTPUT_LINES).map_or(0, |(at, _)| at + 1);
             (attempt.clone(), output[start..].to_owned())
         };
-        let is_busy = |attempt: &&Attempt| status.running && !matches!(attempt.state, AttemptState::Waiting | AttemptState::Blocked);
+        let is_busy = |attempt: &&Attempt| {
+            status.running && !matches!(attempt.state, AttemptState::Waiting | AttemptState::Blocked)
+        };
         Ok(Page {
             running: board.live.iter().filter(is_busy).map(with_output).collect(),
             timeline: Timeline::of(recent, frame.now),
