@@ -136,7 +136,7 @@ fn steps<L: Loop>(project: &Project, looped: &mut L, patience: Patience, cancel:
     let mut failures = 0;
     loop {
         cancel.check()?;
-        let (when, why) = match looped.step(clock.now(), cancel) {
+        let (when, why) = match unpanicked(|| looped.step(clock.now(), cancel)) {
             Ok(Step::Done) => return Ok(()),
             Ok(Step::WakeAt { when, why }) => {
                 failures = 0;
@@ -171,6 +171,14 @@ fn steps<L: Loop>(project: &Project, looped: &mut L, patience: Patience, cancel:
         clock.sleep_until(when, cancel)?;
         let _ = show_wait(store, L::KIND, None);
     }
+}
+
+/// Makes a panic an error, so that it is journalled and nothing waits all night for the thread.
+pub(crate) fn unpanicked<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
+    let caught = std::panic::catch_unwind(std::panic::AssertUnwindSafe(job));
+    caught.unwrap_or_else(|_| {
+        Err(Error::system("ratchet ran into a fault of its own; standard error has the details"))
+    })
 }
 
 pub fn require_free(store: &Store, name: LoopKind) -> Result<()> {

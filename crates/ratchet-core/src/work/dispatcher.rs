@@ -16,6 +16,7 @@ use super::shop::Shop;
 use super::view::View;
 use super::worker::{self, Assignment};
 use super::{outcome, queue, schedule};
+use crate::driver::unpanicked;
 use crate::host::Cancel;
 use crate::types::{LoopKind, Outage};
 use crate::{Error, ErrorKind, Result, driver};
@@ -362,10 +363,4 @@ impl Dispatcher<'_, '_> {
         driver::show_wait(&project.store, LoopKind::Work, None)?;
         Ok(slept.err().map(|_| StopReason::Interrupted))
     }
-}
-
-/// A thread that panicked must still report, or the run would wait for it all night.
-fn unpanicked(job: impl FnOnce() -> Result<()>) -> Result<()> {
-    let caught = std::panic::catch_unwind(std::panic::AssertUnwindSafe(job));
-    caught.unwrap_or_else(|_| Err(Error::system("a worker crashed, which is a fault in ratchet")))
 }

@@ -120,3 +120,67 @@ fn group(board: &Board, chosen: usize) -> Vec<usize> {
     }
     vec![chosen]
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::backlog::{Backlog, Mark};
+
+    /// Tasks in a shuffled order, each after a few that have a lower number.
+    fn random_backlog(random: &mut fastrand::Rng) -> Backlog {
+        let entry = |n: usize| {
+            let title = if random.u8(..5) == 0 { "Write a failing test for" } else { "Change" };
+            let after =
+                (0..n).filter(|_| random.usize(..n) < 1).map(|other| format!("  - after: t{other}\n"));
+            format!("- [ ] {title} part{}.py\n  - id: t{n}\n{}", n % 4, after.collect::<String>())
+        };
+        let mut entries: Vec<_> = (0..25).map(entry).collect();
+        random.shuffle(&mut entries);
+        Backlog::parse(Path::new("TODO.md"), entries.concat().as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn every_task_starts_once_after_its_dependencies_and_no_worker_idles_while_one_is_ready() {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut board =
+                Board::new(Arc::new(random_backlog(&mut random)), Default::default(), Vec::new(), true);
+            let (workers, mut running) = (random.usize(1..5), Vec::new());
+            loop {
+                while running.len() < workers && board.ready().next().is_some() {
+                    let pick = choose(&board, &History::default()).expect("a task is ready");
+                    for &at in &pick.tasks {
+                        assert_eq!(
+                            (board.statuses[at], board.task(at).mark),
+                            (Status::Open, Mark::Open),
+                            "seed {seed}"
+                        );
+                        let is_met = |other: usize| {
+                            board.statuses[other] == Status::Done
+                                || pick.tasks.contains(&other) && board.statuses[other] == Status::Running
+                        };
+                        let needed = board.backlog.depends_on(at);
+                        assert!(
+                            needed.iter().all(|id| is_met(board.backlog.position(id.as_str()).unwrap())),
+                            "seed {seed}"
+                        );
+                        board.statuses[at] = Status::Running;
+                    }
+                    running.push(pick);
+                }
+                if running.is_empty() {
+                    break;
+                }
+                running
+                    .swap_remove(random.usize(..running.len()))
+                    .tasks
+                    .iter()
+                    .for_each(|&at| board.statuses[at] = Status::Done);
+                board.blockers = board.backlog.blockers(|at| board.is_finished(at));
+            }
+            assert_eq!(board.counts().done, 25, "seed {seed}");
+        }
+    }
+}

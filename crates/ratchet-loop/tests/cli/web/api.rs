@@ -125,6 +125,7 @@ fn the_variable_starts_learning_and_logs_streams_its_events() {
     env.set("ENABLE_AUTONOMOUS_LOOP", "true");
     let served = Served::start(&env, "serve");
     wait_until("a cycle has run", || served.get("/autonomous/status")["cycleCount"] == 1);
+    served.post("/eval", "", 200);
     served.post("/autonomous/stop", "", 200);
     let lines = BufReader::new(served.request(Method::GET, "/logs?after=0").send().unwrap())
         .lines()

@@ -72,14 +72,14 @@ fn answer(request: RequestBuilder, status: u16) -> Value {
     serde_json::from_str(&text).unwrap()
 }
 
-const APP: &str = "def average(values):\n    total = sum(values)\n    return totl / len(values)\n\n\nprint(average([1, 2]))\n";
-const SUITE: &str =
+pub const APP: &str = "def average(values):\n    total = sum(values)\n    return totl / len(values)\n\n\nprint(average([1, 2]))\n";
+pub const SUITE: &str =
     "input,expected\nWhat colour is grass?,green\nWhat colour is snow?,white\nWhat colour is coal?,black\n";
 
-fn fix(description: &str, find: &str, replace: &str) -> String {
+pub fn fix(description: &str, find: &str, replace: &str) -> String {
     format!("FILE: app.py\nDESCRIPTION: {description}\nFIND:\n{find}\nREPLACE:\n{replace}\nEND")
 }
 
-fn crash(env: &TestEnv) {
+pub fn crash(env: &TestEnv) {
     env.command("sh").args(["-c", "python3 app.py >>app.log 2>&1"]).status().unwrap();
 }
