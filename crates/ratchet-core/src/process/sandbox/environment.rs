@@ -30,7 +30,8 @@ pub(super) fn of(
 ) -> BTreeMap<OsString, OsString> {
     let host = &project.host;
     let mut env = host.env.clone();
-    env.retain(|name, _| crate::git::is_safe_to_inherit(name));
+    // With the server's token, an agent could approve its own change.
+    env.retain(|name, _| crate::git::is_safe_to_inherit(name) && name != "RATCHET_TOKEN");
     if profile == Profile::Strict {
         let kept = || KEPT_WHEN_STRICT.into_iter().chain(project.settings.sandbox.env.iter().map(|n| &**n));
         env.retain(|name, _| kept().any(|kept| name == kept));
