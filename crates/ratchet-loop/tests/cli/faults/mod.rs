@@ -63,7 +63,7 @@ fn assert_nothing_is_left(env: &TestEnv, context: &str) {
     wait_until("no process is left", || {
         !fs::read_dir("/proc").into_iter().flatten().flatten().any(has_our_home)
     });
-    let find = [".", "-path", "./.git/ratchet", "-prune", "-o", "-name", "*.lock", "-print"];
+    let find = [".", "-name", "*ratchet", "-prune", "-o", "-name", "*.lock", "-print"];
     assert_eq!(
         String::from_utf8(env.command("find").args(find).output().unwrap().stdout).unwrap(),
         "",

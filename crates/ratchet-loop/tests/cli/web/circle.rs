@@ -14,13 +14,16 @@ fn a_failure_too_big_for_evolve_becomes_a_task_whose_lesson_reaches_a_later_prom
         "    return totl / len(values)",
         too_big,
     ))]);
+    // The task's check runs the very file that is mended, which always takes a reviewer.
+    let reviewer = ModelServer::script([Step::text("APPROVED: yes\nREASON: it uses the right name")]);
     let evolve = "[evolve]\nlogs = ['app.log']\nreplay = 'python3 app.py'\nmodel = 'main'\ninterval = '1s'\nmax_attempts = 1";
     let script = r#"case $RATCHET_TASK_ID.$CALL in
         later.*) touch later.txt;;
         *.1) sed -i.old 's/totl/totals/' app.py; rm app.py.old;;
         *) sed -i.old 's/totl/total/' app.py; rm app.py.old;;
     esac"#;
-    let project = Fixture::with_settings("", script, "", &format!("{evolve}\n{}", model.settings("main")));
+    let settings = format!("reviewers = ['second']\n{evolve}\n{}{}", model.settings("main"), reviewer.settings("second"));
+    let project = Fixture::with_settings("", script, "", &settings);
     project.write("app.py", APP);
     project.write(".gitignore", "*.log\n");
     project.commit_all("Add the app");

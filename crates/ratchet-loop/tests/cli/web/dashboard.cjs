@@ -12,7 +12,7 @@ async function main() {
   const browser = await chromium.launch({ executablePath, args: ["--disable-background-networking"] });
   const page = await browser.newPage();
   const problems = [];
-  page.setDefaultTimeout(60000);
+  page.setDefaultTimeout(30000);
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("console", (message) => message.type() === "error" && !/status of 4/.test(message.text()) && problems.push(message.text()));
   page.on("request", (request) => request.url().startsWith("http://127.0.0.1") || problems.push(`fetched ${request.url()}`));
