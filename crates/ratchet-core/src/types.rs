@@ -213,6 +213,7 @@ impl Outage {
 
 /// What came of a person's command.
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[schema(as = CommandAnswer)]
 pub struct Answer {
     /// False when the command was taken, but a check stood in its way.
     pub ok: bool,

@@ -32,7 +32,7 @@ async function main() {
     }
     await page.setViewportSize({ width: 1280, height: 800 });
   };
-  const sees = (text, within = "main") => page.locator(within).getByText(text).first().waitFor();
+  const sees = (text, within = "main") => page.locator(within).getByText(text).filter({ visible: true }).first().waitFor();
   const item = (text) => page.locator("li", { hasText: text }).first();
   const press = async (name, outcome, within = page) => {
     await within.getByRole("button", { name, exact: true }).first().click();
