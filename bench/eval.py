@@ -12,7 +12,7 @@ from typing import Any
 from harness import RATCHET, TOOLS, Workspace, print_table, workspace
 
 CASES, AT_ONCE, INSTINCTS = 1000, 4, 100_000
-PROMPTFOO = [TOOLS / "node22/bin/node", TOOLS / "promptfoo/node_modules/.bin/promptfoo"]
+PROMPTFOO = [f"{TOOLS}/node22/bin/node", f"{TOOLS}/promptfoo/node_modules/.bin/promptfoo"]
 
 # Each makes an assertion for the case whose answer is {"id": N, "word": "Item N"}. Some hold and some do not.
 ASSERTIONS: list[Callable[[int], dict[str, Any]]] = [
@@ -61,7 +61,9 @@ def compare_evals(space: Workspace) -> None:
     url = start_mock()
     tests = [{"vars": {"n": n}, "assert": [ASSERTIONS[n % len(ASSERTIONS)](n)]} for n in range(CASES)]
     provider = {"id": "openai:chat:mock", "config": {"apiBaseUrl": url, "apiKey": "none"}}
-    space.write("suite.json", json.dumps({"prompts": ["Look up {{n}}"], "providers": [provider], "tests": tests}))
+    space.write(
+        "suite.json", json.dumps({"prompts": ["Look up {{n}}"], "providers": [provider], "tests": tests})
+    )
     space.write("ratchet.toml", f'[models.main]\nprovider = "openai"\nmodel = "mock"\nbase_url = "{url}"\n')
     space.env |= {f"PROMPTFOO_DISABLE_{what}": "1" for what in ("TELEMETRY", "UPDATE", "SHARING")}
     jobs = ["-j", str(AT_ONCE)]
@@ -87,7 +89,9 @@ def compare_evals(space: Workspace) -> None:
         row("Peak MB", our_mb, their_mb),
         ["Cases passed", str(sum(our_verdicts)), str(sum(their_verdicts)), "same verdicts"],
     ]
-    print_table(f"{CASES:,} cases against a mock, {AT_ONCE} at once", ["", "ratchet", "promptfoo", "Ratio"], rows)
+    print_table(
+        f"{CASES:,} cases against a mock, {AT_ONCE} at once", ["", "ratchet", "promptfoo", "Ratio"], rows
+    )
 
 
 def time_recall(space: Workspace) -> None:
@@ -105,10 +109,15 @@ def time_recall(space: Workspace) -> None:
     rows = []
     for length, padding in (("12 words", 0), ("100 words", 88)):
         wanted = [instinct["pattern"] for instinct in rng.sample(instincts, 30)]
-        runs = [space.run([RATCHET, "instincts", "recall", f"{it} {sentence(padding)}", "--json"]) for it in wanted]
+        runs = [
+            space.run([RATCHET, "instincts", "recall", f"{it} {sentence(padding)}", "--json"])
+            for it in wanted
+        ]
         recalled = [[instinct["pattern"] for instinct in json.loads(run.stdout)] for run in runs]
         found = sum(pattern in patterns for pattern, patterns in zip(wanted, recalled, strict=True))
-        wall, cpu = (statistics.median(times) for times in ([r.seconds for r in runs], [r.cpu_seconds for r in runs]))
+        wall, cpu = (
+            statistics.median(times) for times in ([r.seconds for r in runs], [r.cpu_seconds for r in runs])
+        )
         rows.append([length, f"{wall * 1000:.1f}", f"{cpu * 1000:.1f}", f"{found} of {len(wanted)}"])
     title = f"Recall from {INSTINCTS:,} instincts, in a fresh process (imported in {imported.seconds:.1f} s)"
     print_table(title, ["Query", "Median ms", "Median CPU ms", "Found the instinct that it quotes"], rows)

@@ -7,6 +7,7 @@ use rusqlite::{Connection, Params};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::ExampleMatch;
 use crate::eval::{self, AreaScore, Report, Summary};
 use crate::memory::{self, Key};
 use crate::scores::{self, ScoreKind, ScoreSource};
@@ -40,6 +41,8 @@ pub struct Cycle {
     /// Failed cases that wait for a later cycle to be explained.
     pub reflections_waiting: u32,
     pub examples_added: u32,
+    /// Null unless new examples were measured both by words and by the sentence model.
+    pub example_match: Option<ExampleMatch>,
     /// Extra runs that were spent on testing instincts.
     pub trial_runs: u32,
     /// Instincts that gained evidence.
@@ -76,6 +79,7 @@ impl Cycle {
             reflections_dropped: 0,
             reflections_waiting: 0,
             examples_added: 0,
+            example_match: None,
             trial_runs: 0,
             instincts_updated: 0,
             proven: 0,

@@ -11,6 +11,7 @@ mod views;
 
 pub use cycles::{Cycle, cycles};
 use jiff::Timestamp;
+pub use retrieval::ExampleMatch;
 pub use schedule::LearnLoop;
 pub use views::{Grid, GridRow, Status, StyleStanding, grid, status};
 

@@ -1,5 +1,8 @@
 //! Measures whether words or a sentence model find the better examples. It costs no call to a model.
 
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
 use super::{Cycle, learnable};
 use crate::Result;
 use crate::eval::{Briefing, Runner};
@@ -8,7 +11,14 @@ use crate::memory::{self, Retrieval, Scope, likeness};
 /// Fewer cases cannot tell the two apart, and are not worth a download.
 const FEWEST_CASES: usize = 24;
 
-/// Each way is judged by how like a case's right answer the answer of its near examples is.
+/// How like a case's right answer the answer of its near examples is, from 0 to 100, by how they are found.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ExampleMatch {
+    pub words: f64,
+    pub sentences: f64,
+}
+
+/// Words win a tie, since they cost nothing.
 pub fn choose(runner: &Runner<'_>, scope: &Scope, cycle: &mut Cycle) -> Result<()> {
     let cases = &runner.suite.cases;
     let solved = |place: usize| Some((place, cases[place].solution.as_deref()?));
@@ -31,6 +41,7 @@ pub fn choose(runner: &Runner<'_>, scope: &Scope, cycle: &mut Cycle) -> Result<(
         return Ok(());
     }
     let sentences = measure(&by_sentences)?;
+    cycle.example_match = Some(ExampleMatch { words, sentences });
     let better = if sentences > words { Retrieval::Sentences } else { Retrieval::Words };
     memory::edit(runner.project, |edit| {
         edit.describe(format!(

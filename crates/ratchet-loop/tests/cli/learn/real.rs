@@ -36,7 +36,7 @@ fn the_embedded_model_learns_to_route_unseen_messages() {
     assert_eq!(json(&env, 1, &["eval", "test.csv", "--system", INSTRUCTION])["passed"], 0);
     let cycles = json(&env, 1, &["learn", "train.csv", "--system", INSTRUCTION, "--cycles", "1"]);
     assert_eq!(length(&cycles[0]["warnings"]), 0, "{cycles}");
-    env.ratchet(&["instincts", "history"]).says("by sentences");
+    assert!(cycles[0]["example_match"]["sentences"].as_f64().unwrap() > 80.0, "{cycles}");
     let after = env.ratchet(&["eval", "test.csv", "--system", INSTRUCTION, "--json"]).json();
     assert!(after["passed"].as_u64().unwrap() >= 2, "{after}");
 }
