@@ -49,6 +49,11 @@ fn edits_in_memory_give_the_tree_that_git_would() {
         let changed: Vec<_> = repo.changes(&base, &made).unwrap().into_iter().map(|c| c.path).collect();
         assert_eq!(changed, ["a/é b", "a-", "file/inner", "file", "gone/only", "run"].map(Path::new));
         assert!(repo.diff(&base, &made).unwrap().contains("b/a/é b"));
+        repo.files(&base).unwrap();
+        assert_eq!(
+            repo.files(&made).unwrap(),
+            ["a/old", "a/é b", "a-", "a.b", "file/inner", "run"].map(Path::new)
+        );
         env.git(&["fsck", "--strict"]);
     }
 }

@@ -81,6 +81,9 @@ pub(super) struct Cache(Mutex<(FxHashMap<Oid, Loaded>, usize)>);
 
 type Loaded = (Oid, Arc<Tree>);
 
+/// The tree that was listed last and its files, from which the next listing differs little.
+pub(super) type Listed = Mutex<Option<(Oid, BTreeSet<PathBuf>)>>;
+
 impl Cache {
     fn get(&self, key: &Oid) -> Option<Loaded> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).0.get(key).cloned()
@@ -111,9 +114,25 @@ impl Repo {
         Ok(found)
     }
 
-    /// Every file, link and submodule in a tree.
+    /// Every file, link and submodule in a tree, in order.
     pub fn files(&self, tree: &Oid) -> Result<Vec<PathBuf>> {
-        Ok(self.entries(tree)?.into_iter().map(|(path, _)| path).collect())
+        let mut listed = self.0.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        // The last tree may have been pruned since.
+        let known = listed.take().and_then(|(last, files)| Some((self.changes(&last, tree).ok()?, files)));
+        let files = match known {
+            None => self.entries(tree)?.into_iter().map(|(path, _)| path).collect(),
+            Some((changes, mut files)) => {
+                for Change { path, after, .. } in changes {
+                    if after.is_some() {
+                        files.insert(path);
+                    } else {
+                        files.remove(&path);
+                    }
+                }
+                files
+            }
+        };
+        Ok(listed.insert((tree.clone(), files)).1.iter().cloned().collect())
     }
 
     /// Like [`Repo::files`], with each one's mode and id.

@@ -7,6 +7,8 @@ use super::tree::Tree;
 use super::{Entry, Mode};
 use crate::types::Oid;
 
+const DIGITS: &[u8; 16] = b"0123456789abcdef";
+
 pub(super) fn parse(mut bytes: &[u8], id_length: usize) -> Option<Tree> {
     let mut entries = Vec::new();
     while !bytes.is_empty() {
@@ -17,8 +19,12 @@ pub(super) fn parse(mut bytes: &[u8], id_length: usize) -> Option<Tree> {
         if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') {
             return None;
         }
-        let digits = id.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        let oid = Oid::new(digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect::<String>());
+        let mut hex = String::with_capacity(id_length * 2);
+        for byte in id {
+            hex.push(DIGITS[usize::from(byte >> 4)].into());
+            hex.push(DIGITS[usize::from(byte & 15)].into());
+        }
+        let oid = Oid::new(hex);
         entries.push((OsStr::from_bytes(name).to_owned(), Entry { mode: Mode::parse(mode)?, oid }));
         bytes = rest;
     }
