@@ -26,7 +26,9 @@ def start_project(space: Workspace, files: int, pause: float = 0) -> None:
 
 def work(space: Workspace, name: str, tasks: int, jobs: int = 1) -> Run:
     ids = [f"{name}{number}" for number in range(tasks)]
-    space.write("TODO.md", "".join(f"- [ ] Make {i}\n  - id: {i}\n  - check: `test -f {i}.txt`\n" for i in ids))
+    space.write(
+        "TODO.md", "".join(f"- [ ] Make {i}\n  - id: {i}\n  - check: `test -f {i}.txt`\n" for i in ids)
+    )
     space.commit_all()
     run = space.run([RATCHET, "work", "--json", "-j", str(jobs)])
     if json.loads(run.stdout)["landed"] != tasks:
@@ -48,7 +50,14 @@ def side_by_side(tasks: int, jobs: int, pause: float) -> list[object]:
         start_project(space, 50, pause)
         run = work(space, "task", tasks, jobs)
     agents = tasks / jobs * pause
-    return [tasks, jobs, f"{agents:.2f}", f"{run.seconds:.2f}", f"{run.seconds - agents:.2f}", f"{run.cpu_seconds:.2f}"]
+    return [
+        tasks,
+        jobs,
+        f"{agents:.2f}",
+        f"{run.seconds:.2f}",
+        f"{run.seconds - agents:.2f}",
+        f"{run.cpu_seconds:.2f}",
+    ]
 
 
 def main() -> None:
