@@ -73,7 +73,8 @@ impl Stage {
         let Self { project, out, cancel } = self;
         let model = Model::resolve(project, project.settings.learn.model.as_deref().unwrap_or_default())?;
         out.say(format_args!("The example project, a small shop, is in {}.", project.root.display()));
-        out.say(format_args!("Every answer comes live from {}, and may be wrong.", model.id()));
+        let author = if model.is_embedded() { "the embedded model" } else { model.name() };
+        out.say(format_args!("Every answer comes live from {author}, and may be wrong."));
         if model.needs_download() {
             out.say("Its weights are downloaded once, to the Hugging Face cache.");
             let greeting = Request { max_tokens: 1, ..Request::new("", "Hello") };

@@ -47,7 +47,9 @@ fn each_part_reports_what_the_model_really_did() {
 
     assert_eq!([&outcome["learn"]["before"]["passed"], &outcome["learn"]["after"]["passed"]], [0, 1]);
     let unseen = "It has been two weeks and no parcel";
-    let showings = server.requests().iter().filter(|request| request.text().contains(unseen)).count();
+    let prompts = server.requests().into_iter().map(|request| request.text());
+    // The work part shows a capable model all of the project's files.
+    let showings = prompts.filter(|prompt| prompt.contains(unseen) && !prompt.contains("Write `")).count();
     assert_eq!(showings, 2, "once for each score, and never to learn from");
 
     assert_eq!(outcome["evolve"]["fix"]["result"], "waiting");
