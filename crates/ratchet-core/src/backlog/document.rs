@@ -23,9 +23,9 @@ pub(super) enum Format {
 
 impl Format {
     pub fn of(path: &Path) -> Self {
-        match path.extension().and_then(|extension| extension.to_str()) {
-            Some("json") => Self::Json,
-            Some("jsonl") => Self::Beads,
+        match path.extension().unwrap_or_default() {
+            extension if extension.eq_ignore_ascii_case("json") => Self::Json,
+            extension if extension.eq_ignore_ascii_case("jsonl") => Self::Beads,
             _ => Self::Markdown,
         }
     }

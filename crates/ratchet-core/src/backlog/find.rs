@@ -75,7 +75,9 @@ pub(super) fn files(project: &Project) -> Result<Vec<PathBuf>> {
                 USUAL_NAMES.iter().any(|usual| name.eq_ignore_ascii_case(usual))
             }));
         }
-        found.retain(|file| file.extension().is_some_and(|end| end != "json") || looks_like_backlog(file));
+        found.retain(|file| {
+            file.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")) || looks_like_backlog(file)
+        });
         found.extend(TOOL_FILES.map(|file| root.join(file)));
         found.extend(specs(project));
         let confirmed: Vec<PathBuf> = project.store.state(CONFIRMED)?.unwrap_or_default();

@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::wording;
 use crate::config::tasks::Source;
+use crate::text::one_line;
 use crate::types::TaskId;
 use crate::word_enum;
 
@@ -147,6 +148,9 @@ pub struct Task {
 
 impl Task {
     pub(super) fn new(place: &Arc<Place>, line: u32, id: String, title: String, mark: Mark) -> Self {
+        // A title goes into an environment variable and a commit's first line.
+        let has_controls = title.bytes().any(|byte| byte.is_ascii_control());
+        let title = if has_controls { one_line(&title, usize::MAX) } else { title };
         Self {
             id: TaskId::new(id),
             needs_person: wording::needs_person(&title),

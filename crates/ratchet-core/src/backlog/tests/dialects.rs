@@ -89,7 +89,8 @@ pub(super) const TASK_MASTER: &str = r#"{"master": {"tasks": [
 
 #[test]
 fn a_prd_goes_by_priority_and_dependencies() {
-    let backlog = parse("prd.json", PRD);
+    let backlog = parse("PRD.JSON", &PRD.replace("Early", r"Very\u0000\nearly"));
+    assert_eq!(titles(&backlog), ["Late", "Very early", "Last"]);
     assert_eq!(rounds(&backlog), "US-2 US-1 | US-3");
     assert_eq!((&*backlog.tasks[0].body, backlog.tasks[2].line), ("Acceptance criteria:\n- It works", 6));
 }

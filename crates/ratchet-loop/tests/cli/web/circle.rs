@@ -22,7 +22,11 @@ fn a_failure_too_big_for_evolve_becomes_a_task_whose_lesson_reaches_a_later_prom
         *.1) sed -i.old 's/totl/totals/' app.py; rm app.py.old;;
         *) sed -i.old 's/totl/total/' app.py; rm app.py.old;;
     esac"#;
-    let settings = format!("reviewers = ['second']\n{evolve}\n{}{}", model.settings("main"), reviewer.settings("second"));
+    let settings = format!(
+        "reviewers = ['second']\n{evolve}\n{}{}",
+        model.settings("main"),
+        reviewer.settings("second")
+    );
     let project = Fixture::with_settings("", script, "", &settings);
     project.write("app.py", APP);
     project.write(".gitignore", "*.log\n");
