@@ -1,7 +1,8 @@
 //! Takes a log's bytes in pieces of any size, and reads only the lines that may matter.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::{memchr, memchr2, memrchr2};
@@ -19,11 +20,19 @@ const LONGEST_LINE: usize = 64 << 10;
 /// Small enough that a block and its lower-case copy stay in the processor's cache.
 pub(super) const BLOCK: usize = 64 << 10;
 
-static FAILURE_WORDS: LazyLock<AhoCorasick> = LazyLock::new(|| searcher(None));
+type Searchers = (AhoCorasick, Option<ScoreField>);
 
-fn searcher(extra: Option<&str>) -> AhoCorasick {
-    let words = KEYWORDS.iter().copied().chain(extra).map(str::to_ascii_lowercase);
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(words).expect("few and short words")
+/// By score field. Building them costs more than all else in an idle cycle.
+static SEARCHERS: Mutex<BTreeMap<Option<String>, Searchers>> = Mutex::new(BTreeMap::new());
+
+fn searchers(score_field: Option<&str>) -> Searchers {
+    let build = || {
+        let words = KEYWORDS.iter().copied().chain(score_field).map(str::to_ascii_lowercase);
+        let keywords = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(words);
+        (keywords.expect("few and short words"), score_field.and_then(ScoreField::new))
+    };
+    let mut built = SEARCHERS.lock().expect("no holder panics");
+    built.entry(score_field.map(str::to_owned)).or_insert_with(build).clone()
 }
 
 pub struct Scanner {
@@ -39,10 +48,10 @@ pub struct Scanner {
 impl Scanner {
     /// Also collects the scores that lines give under the name `score_field`.
     pub fn new(score_field: Option<&str>) -> Self {
-        let score_field = score_field.filter(|name| !name.is_empty());
+        let (keywords, score_field) = searchers(score_field.filter(|name| !name.is_empty()));
         Self {
-            keywords: score_field.map_or_else(|| FAILURE_WORDS.clone(), |name| searcher(Some(name))),
-            score_field: score_field.and_then(ScoreField::new),
+            keywords,
+            score_field,
             partial: Vec::new(),
             lowered: Vec::new(),
             records: Records::default(),

@@ -4,6 +4,7 @@ use regex::Regex;
 
 use crate::scores::ScoreKind;
 
+#[derive(Clone)]
 pub struct ScoreField(Regex);
 
 impl ScoreField {
