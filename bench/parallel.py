@@ -42,7 +42,9 @@ def ratchet(space: Workspace, lengths: Sequence[float], check: str = "true") -> 
     tasks = (f"- [ ] {title}\n  - check: `test -f {title.split()[0]}.txt`\n" for title in titles(lengths))
     space.write("TODO.md", "".join(tasks))
     space.commit_all()
-    return space.run([RATCHET, "work", "-j", str(WORKERS), "--agent-cmd", OUR_AGENT, "--check", check]).seconds
+    return space.run(
+        [RATCHET, "work", "-j", str(WORKERS), "--agent-cmd", OUR_AGENT, "--check", check]
+    ).seconds
 
 
 def prepare_peer(space: Workspace) -> None:
@@ -95,14 +97,20 @@ def main() -> None:
         ours = timed(ratchet, lengths)
         peers = [timed(peer, lengths) for peer in (ralphy, ralph_tui)]
         times = [f"{seconds:.1f} s" for seconds in (ideal(lengths), ours, *peers)]
-        against_peers.append([seed, *times, f"{min(peers) / ours:.2f}x", f"{min(peers) / ideal(lengths):.2f}x"])
+        against_peers.append(
+            [seed, *times, f"{min(peers) / ours:.2f}x", f"{min(peers) / ideal(lengths):.2f}x"]
+        )
 
         checked = timed(lambda space, lengths: ratchet(space, lengths, "sleep 1"), lengths)
         no_queue = ideal([length + 1 for length in lengths])
-        against_ideal.append([seed, f"{no_queue:.1f} s", f"{checked:.1f} s", f"{checked / no_queue - 1:+.0%}"])
+        against_ideal.append(
+            [seed, f"{no_queue:.1f} s", f"{checked:.1f} s", f"{checked / no_queue - 1:+.0%}"]
+        )
     header = ["Seed", "No overhead", "ratchet", "ralphy", "ralph-tui", "Best peer / ratchet", "Most possible"]
     print_table("32 uneven tasks, 8 workers", header, against_peers)
-    print_table("With a check of 1 s", ["Seed", "One check a task, no queue", "ratchet", "Over"], against_ideal)
+    print_table(
+        "With a check of 1 s", ["Seed", "One check a task, no queue", "ratchet", "Over"], against_ideal
+    )
 
 
 if __name__ == "__main__":

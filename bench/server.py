@@ -17,7 +17,15 @@ EVENTS, LESSONS, TASKS = 1_000_000, 10_000, 400
 PORT = 3917
 PATHS = [
     *("/", "/work", "/work/tasks/t0", "/work/attempts/1", "/learn", "/learn?lessons=800", "/evolve"),
-    *("/api/status", "/api/next", "/api/tasks", "/api/attempts", "/api/fixes", "/api/failures", "/api/cycles"),
+    *(
+        "/api/status",
+        "/api/next",
+        "/api/tasks",
+        "/api/attempts",
+        "/api/fixes",
+        "/api/failures",
+        "/api/cycles",
+    ),
     *("/api/journal", "/api/journal?after=500000", "/api/journal?loop=evolve", "/api/journal?subject=t0"),
     *("/lessons?limit=100", "/lessons?limit=100&offset=9900", "/instincts?limit=100"),
     *("/api/recall?input=word17+word230+broke", "/autonomous/status", "/eval", "/insights"),
@@ -74,8 +82,12 @@ def fill(space: Workspace) -> None:
     words = [f"word{n % 997} word{n % 1009} case{n}" for n in range(LESSONS)]
     archive = {
         "version": 1,
-        "lessons": [{"id": f"lesson-{n + 1}", "issue": f"{w} broke", "fix": f"Mend {w}"} for n, w in enumerate(words)],
-        "instincts": [{"id": f"instinct-{n + 1}", "pattern": f"Mend {w}", "trigger": w} for n, w in enumerate(words)],
+        "lessons": [
+            {"id": f"lesson-{n + 1}", "issue": f"{w} broke", "fix": f"Mend {w}"} for n, w in enumerate(words)
+        ],
+        "instincts": [
+            {"id": f"instinct-{n + 1}", "pattern": f"Mend {w}", "trigger": w} for n, w in enumerate(words)
+        ],
         "scopes": [],
     }
     space.run([RATCHET, "lessons", "import", space.write(space.scratch / "memory.json", json.dumps(archive))])
