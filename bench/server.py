@@ -1,4 +1,4 @@
-"""The server's start, its idle memory, and every page and paged route over a large store while loops write."""
+"""The server's start, its idle memory, and each page and paged route over a large, busy store."""
 
 import http.client
 import json

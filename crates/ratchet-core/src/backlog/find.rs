@@ -66,7 +66,7 @@ pub(super) fn top(project: &Project) -> &Path {
 }
 
 /// The files named in the settings, or else the usual and the confirmed ones, each once.
-pub(super) fn files(project: &Project) -> Result<Vec<PathBuf>> {
+pub fn files(project: &Project) -> Result<Vec<PathBuf>> {
     let (root, top) = (&project.root, top(project));
     let mut found: Vec<PathBuf> = project.settings.work.backlog.iter().map(|file| root.join(file)).collect();
     if found.is_empty() {

@@ -20,7 +20,7 @@ mod write;
 use std::path::{Path, PathBuf};
 
 pub use document::{LARGEST_FILE, set_mark};
-pub use find::{Unconfirmed, confirm, context_files, unconfirmed};
+pub use find::{Unconfirmed, confirm, context_files, files, unconfirmed};
 pub use guard::guard;
 pub use stamp::{Stamp, stamp, watched_paths};
 pub use stored::{NewTask, TaskEdit, add_task, edit_task, prune};

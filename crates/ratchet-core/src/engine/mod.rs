@@ -62,8 +62,8 @@ pub fn approve(project: &Project, id: &str, cancel: &Cancel) -> Result<Answer> {
 
 pub fn undo(project: &Project, id: &str, cancel: &Cancel) -> Result<Answer> {
     match Named::parse(id) {
-        Named::Task(id) => work::undo(project, id, cancel),
-        Named::Attempt(id) => work::undo(project, &task_of(project, id)?, cancel),
+        Named::Task(id) => work::undo(project, id, None, cancel),
+        Named::Attempt(id) => work::undo(project, &task_of(project, id)?, Some(id), cancel),
         Named::Fix(id) => evolve::undo(project, id, cancel).map(|fix| answer(&fix, FixResult::Applied)),
     }
 }

@@ -85,8 +85,6 @@ pub fn import(project: &Project, archive: Archive) -> Result<Imported> {
         edit.describe(format!("imported {lessons} and {instincts}"));
         Ok(imported)
     })?;
-    // Until the log of so large a write is emptied, every process that opens the store reads all of it.
-    project.store.read(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?))?;
     Ok(imported)
 }
 

@@ -114,3 +114,17 @@ impl From<rusqlite::Error> for Error {
         .with_cause(cause)
     }
 }
+
+/// Until the log of a large write is emptied, every process that opens the store reads all of it.
+impl Drop for Shared {
+    fn drop(&mut self) {
+        const LARGE: u64 = 2 << 20;
+        let is_large =
+            self.dir.join(format!("{FILE_NAME}-wal")).metadata().is_ok_and(|log| log.len() > LARGE);
+        if let Some(connection) = self.idle.get_mut().ok().and_then(|idle| idle.first()).filter(|_| is_large)
+        {
+            // While another process is at work it cannot be emptied, and that process will do it.
+            let _ = connection.execute_batch("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+        }
+    }
+}

@@ -114,6 +114,8 @@ pub struct Details {
     pub cost_usd: Option<f64>,
     /// The project had no check when it was judged.
     pub unchecked: bool,
+    /// It is blocked by something that shows only on landing, so it is not tried again within a run.
+    pub hidden_obstacle: bool,
     /// A flaky test had a part in its verdict.
     pub flaky: bool,
 }

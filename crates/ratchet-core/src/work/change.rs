@@ -1,6 +1,9 @@
 //! What ratchet itself does to the backlog files in an agent's change.
 
+use std::path::PathBuf;
+
 use super::attempts::{Claim, FollowUp};
+use super::shop::Shop;
 use crate::backlog::{self, Backlog};
 use crate::git::{Edit, Repo};
 use crate::landing::Tick;
@@ -10,12 +13,13 @@ use crate::{ErrorKind, Result};
 /// Undoes what the agent did to existing tasks, and keeps the open ones that it added. Those that it
 /// wrote into an untracked backlog, which a slot lacks, cannot be committed and are returned.
 pub(super) fn guard_backlog(
-    repo: &Repo,
+    shop: &Shop,
     backlog: &Backlog,
     candidate: &Candidate,
 ) -> Result<(Candidate, Vec<FollowUp>)> {
+    let repo = &shop.repo;
     let (mut edits, mut follow_ups) = (Vec::new(), Vec::new());
-    for path in backlog.files.iter().filter(|path| path.is_relative()) {
+    for path in &shop.guarded_files(&backlog.files)? {
         let original = repo.entry(&candidate.base, path)?;
         if original == repo.entry(&candidate.commit, path)? {
             continue;
@@ -36,6 +40,30 @@ pub(super) fn guard_backlog(
         }
     }
     Ok((repo.amend(candidate, &edits)?, follow_ups))
+}
+
+/// A backlog file whose tasks differ between two trees, as when a commit hook has ticked one. Its layout may differ.
+pub(super) fn altered_backlog(
+    shop: &Shop,
+    claims: &[Claim],
+    before: &Oid,
+    after: &Oid,
+) -> Result<Option<PathBuf>> {
+    if shop.repo.tree_id(before)? == shop.repo.tree_id(after)? {
+        return Ok(None);
+    }
+    let claimed: Vec<_> =
+        claims.iter().filter_map(|claim| claim.task.place.file().map(PathBuf::from)).collect();
+    for path in shop.guarded_files(&claimed)? {
+        let tasks = |tree| -> Result<Option<Vec<_>>> {
+            let backlog = shop.repo.read(tree, &path)?.and_then(|bytes| Backlog::parse(&path, &bytes).ok());
+            Ok(backlog.map(|backlog| backlog.tasks.into_iter().map(|task| (task.mark, task.check)).collect()))
+        };
+        if tasks(before)? != tasks(after)? {
+            return Ok(Some(path));
+        }
+    }
+    Ok(None)
 }
 
 /// `tree` with the claimed tasks marked, where it has them, and the marks that it got.

@@ -72,11 +72,14 @@ pub fn approve(project: &Project, id: &str, wanted: Option<i64>, cancel: &Cancel
     }
     let attempt = project.store.write(|tx| {
         let earlier = chosen.map(|chosen| attempts::get(tx, chosen)).transpose()?;
-        let mut attempt = match earlier
-            .filter(|attempt| !matches!(attempt.state, AttemptState::Landed | AttemptState::Undone))
-        {
-            Some(attempt) => attempt,
-            None => Attempt::begin(tx, &[task], board.next_attempt_number(at), PERSON)?,
+        let mut attempt = match earlier {
+            Some(earlier) if !matches!(earlier.state, AttemptState::Landed | AttemptState::Undone) => earlier,
+            // A change that was undone comes back as a new attempt, and the record of the old one stays.
+            earlier => {
+                let mut attempt = Attempt::begin(tx, &[task], board.next_attempt_number(at), PERSON)?;
+                attempt.details.candidate = earlier.and_then(|earlier| earlier.details.candidate);
+                attempt
+            }
         };
         if board.live_attempt(at).is_some_and(|live| live.id != attempt.id) {
             withdraw(tx, &board, at, "a person approved another attempt")?;
@@ -110,16 +113,23 @@ pub fn approve(project: &Project, id: &str, wanted: Option<i64>, cancel: &Cancel
 
 /// Lands an approved attempt, or leaves that to the loop if it is running.
 fn land_now(project: &Project, attempt: &Attempt, cancel: &Cancel) -> Result<Answer> {
-    struct LandOne<'a>(&'a Project, i64);
+    struct LandQueued<'a>(&'a Project);
 
-    impl Loop for LandOne<'_> {
+    impl Loop for LandQueued<'_> {
         const KIND: LoopKind = LoopKind::Work;
 
         fn step(&mut self, _: Timestamp, cancel: &Cancel) -> Result<Step> {
             let shop = Shop::open(self.0)?;
             recovery::reconcile(&shop)?;
-            let attempt = self.0.store.read(|db| attempts::get(db, self.1))?;
-            queue::land_batch(&shop, vec![attempt], cancel).map(|()| Step::Done)
+            // Others may approve while this holds the loop's lock, and are told that it will land theirs.
+            loop {
+                let mut queued = recovery::in_state(&shop, AttemptState::Queued)?;
+                queued.retain(|attempt| shop.owns(attempt));
+                if queued.is_empty() {
+                    return Ok(Step::Done);
+                }
+                queue::land_batch(&shop, queued, cancel)?;
+            }
         }
     }
 
@@ -128,7 +138,7 @@ fn land_now(project: &Project, attempt: &Attempt, cancel: &Cancel) -> Result<Ans
         settings.work.branch = attempt.details.branch.clone().or(settings.work.branch.take());
         settings.check = attempt.details.check.clone().or(settings.check.take());
     });
-    match driver::drive(project, &mut LandOne(project, attempt.id), Patience::Attended, cancel) {
+    match driver::drive(project, &mut LandQueued(project), Patience::Attended, cancel) {
         Err(error) if *error.kind() == ErrorKind::Conflict && is_running(project)? => {
             return Ok(Answer::ok(format!("{id} is approved. The running loop will land it.")));
         }

@@ -15,7 +15,7 @@ use super::runs::{Run, StopReason};
 use super::shop::Shop;
 use super::view::View;
 use super::worker::{self, Assignment};
-use super::{outcome, queue, schedule};
+use super::{queue, recovery, schedule};
 use crate::driver::unpanicked;
 use crate::host::Cancel;
 use crate::types::{LoopKind, Outage};
@@ -23,7 +23,7 @@ use crate::{Error, ErrorKind, Result, driver};
 
 /// How often a busy run looks for edits to the backlog and for a person's commands.
 const LOOK: Duration = Duration::from_millis(500);
-/// How much working time a crash may leave uncounted.
+/// How often working time is saved, and blocked landings are looked at again.
 const SAVE_EVERY: Duration = Duration::from_secs(10);
 
 /// A thread's word that it has ended.
@@ -112,6 +112,7 @@ impl Dispatcher<'_, '_> {
             self.run.worked_ms += started.elapsed().as_millis() as i64;
             if saved.elapsed() > SAVE_EVERY {
                 saved = Instant::now();
+                recovery::unblock(self.shop, false)?;
                 self.shop.project.store.write(|tx| self.run.save(tx))?;
             }
         }
@@ -163,24 +164,17 @@ impl Dispatcher<'_, '_> {
         Ok(board)
     }
 
-    /// Ends attempts whose task a person has ticked, skipped, reworded or removed meanwhile.
+    /// Ends attempts whose task a person has ticked, skipped, reworded or removed meanwhile, and sets
+    /// aside those that were made for another branch.
     fn drop_unwanted(&mut self, board: &Board) -> Result<bool> {
-        let mut dropped = false;
-        let unwanted =
-            board.live.iter().filter(|attempt| attempt.is_ours() && board.claimed_by(attempt).is_none());
-        for attempt in unwanted.filter(|attempt| !self.is_landing(attempt)) {
+        let (shop, mut dropped) = (self.shop, false);
+        for attempt in board.live.iter().filter(|attempt| attempt.is_ours() && !self.is_landing(attempt)) {
+            if shop.owns(attempt) && board.claimed_by(attempt).is_some() {
+                continue;
+            }
             match self.seats.iter().flatten().find(|seat| seat.attempt == attempt.id) {
                 Some(seat) => seat.cancel.cancel(),
-                // One that waits for a person costs nothing, and its task may be on another branch.
-                None if attempt.state == AttemptState::Waiting => {}
-                None => {
-                    let reason = "the task was ticked, skipped, reworded or removed meanwhile";
-                    self.shop
-                        .project
-                        .store
-                        .write(|tx| outcome::leave_undecided(tx, &mut attempt.clone(), reason))?;
-                    dropped = true;
-                }
+                None => dropped |= recovery::set_aside(shop, attempt.clone())?,
             }
         }
         Ok(dropped)
@@ -255,7 +249,8 @@ impl Dispatcher<'_, '_> {
 
     /// Wanted attempts in that state which no thread has.
     fn unattended<'b>(&self, board: &'b Board, state: AttemptState) -> impl Iterator<Item = &'b Attempt> {
-        let in_state = board.live.iter().filter(move |attempt| attempt.state == state && attempt.is_ours());
+        let in_state =
+            board.live.iter().filter(move |attempt| attempt.state == state && self.shop.owns(attempt));
         in_state.filter(|attempt| !self.is_in_hand(attempt) && board.claimed_by(attempt).is_some())
     }
 
@@ -346,6 +341,7 @@ impl Dispatcher<'_, '_> {
             .any(|state| self.unattended(board, state).next().is_some());
         let rest = match board.ready().next() {
             _ if held_up => &self.gate_rest,
+            None if recovery::unblock(self.shop, false)? => return Ok(None),
             None => return Ok(Some(StopReason::NothingReady)),
             Some(_) if let Some(limit) = self.run.limit_reached(&project.settings.work) => {
                 return Ok(Some(limit));
@@ -359,7 +355,9 @@ impl Dispatcher<'_, '_> {
         }
         let wake = rest.until(project.now()).unwrap_or_else(|| project.host.clock.after(LOOK));
         driver::show_wait(&project.store, LoopKind::Work, Some((Some(wake), rest.why.clone())))?;
-        let slept = project.host.clock.sleep_until(wake, &self.cancel);
+        // A person may approve something meanwhile.
+        let slept =
+            project.host.clock.sleep_until(wake.min(project.host.clock.after(SAVE_EVERY)), &self.cancel);
         driver::show_wait(&project.store, LoopKind::Work, None)?;
         Ok(slept.err().map(|_| StopReason::Interrupted))
     }

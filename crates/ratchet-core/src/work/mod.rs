@@ -33,6 +33,7 @@ mod summary;
 mod target;
 mod undo;
 mod view;
+mod wanted;
 mod worker;
 
 use std::sync::Arc;
@@ -74,7 +75,7 @@ pub struct Options {
     pub publish: Option<Publish>,
 }
 
-/// Works the backlog as the owner of the work loop. Being stopped is a summary too, not an error.
+/// Works the backlog as the owner of the work loop. Once a run has begun, a stop or a failure is in its summary.
 pub fn run(project: &Project, options: Options, cancel: &Cancel) -> Result<Summary> {
     if project.settings.work.jobs.get() > MOST_JOBS {
         return Err(Error::invalid(format!("at most {MOST_JOBS} tasks can be worked at once"))
@@ -91,6 +92,9 @@ pub fn run(project: &Project, options: Options, cancel: &Cancel) -> Result<Summa
         (Ok(()), Some(summary)) => Ok(summary),
         (Err(error), Some(summary)) if *error.kind() == ErrorKind::Interrupted => {
             Ok(Summary { stop_reason: StopReason::Interrupted, ..summary })
+        }
+        (Err(error), Some(summary)) => {
+            Ok(Summary { error: Some(error.to_string()), hint: error.hint().map(str::to_owned), ..summary })
         }
         (result, _) => Err(result.err().unwrap_or_else(Error::interrupted)),
     }
@@ -109,10 +113,12 @@ impl Loop for WorkLoop {
         if self.options.watch {
             self.wait_for_work(cancel)?;
         }
-        let summary = self.one_run(cancel)?;
-        let stop_reason = self.last.insert(summary).stop_reason;
+        let is_at_a_limit = match self.one_run(cancel) {
+            Err(_) if self.options.watch && Board::load(&self.project).is_err() => false,
+            stop_reason => stop_reason?.is_limit(),
+        };
         cancel.check()?;
-        Ok(if self.options.watch && !stop_reason.is_limit() {
+        Ok(if self.options.watch && !is_at_a_limit {
             Step::WakeAt { when: now, why: "looking for more work".to_owned() }
         } else {
             Step::Done
@@ -121,7 +127,7 @@ impl Loop for WorkLoop {
 }
 
 impl WorkLoop {
-    fn one_run(&self, cancel: &Cancel) -> Result<Summary> {
+    fn one_run(&mut self, cancel: &Cancel) -> Result<StopReason> {
         let mut shop = Shop::open(&self.project)?;
         let project = &shop.project.clone();
         if let Some(publish) = self.options.publish {
@@ -146,21 +152,28 @@ impl WorkLoop {
         shop.begin_run(run.id);
 
         let mut view = View::new(Arc::clone(&board.backlog));
-        let stop_reason = dispatcher::dispatch(&shop, &mut roster, &mut run, &mut view, cancel)?;
+        let dispatched = dispatcher::dispatch(&shop, &mut roster, &mut run, &mut view, cancel);
 
-        let mut summary = Summary::of(project, &run, stop_reason, &view.board(&shop, &[])?)?;
+        let so_far = Summary::of(
+            project,
+            &run,
+            *dispatched.as_ref().unwrap_or(&StopReason::Error),
+            &view.board(&shop, &[])?,
+        )?;
+        let (summary, stop_reason) = (self.last.insert(so_far), dispatched?);
         if stop_reason == StopReason::Complete && summary.landed > 0 {
             summary.proposed = shop.missing_from_requirements(cancel)?;
-            summary = summary.with_spend(shop.meter.spent()?);
+            summary.spend = shop.meter.spent()?;
+            summary.cost_usd = summary.spend.cost_usd;
         }
         project.store.write(|tx| {
             Run { ended: Some(tx.now), stop_reason: Some(stop_reason), ..run }.save(tx)?;
             tx.emit(&WorkEvent::RunFinished { run: run.id, stop_reason, headline: summary.headline() })
         })?;
         if let Some(publish) = self.options.publish.filter(|_| stop_reason != StopReason::Interrupted) {
-            summary.pull_request = publish.carry_out(&shop, &summary, cancel)?;
+            summary.pull_request = publish.carry_out(&shop, summary, cancel)?;
         }
-        Ok(summary)
+        Ok(stop_reason)
     }
 
     /// Returns when a run would have something to do. An unreadable backlog is waited out like an empty one.

@@ -135,7 +135,7 @@ impl Proposal {
 }
 
 fn keep(shop: &Shop, job: &mut Assignment, candidate: Candidate) -> Result<()> {
-    let (candidate, follow_ups) = change::guard_backlog(&shop.repo, &job.backlog, &candidate)?;
+    let (candidate, follow_ups) = change::guard_backlog(shop, &job.backlog, &candidate)?;
     shop.repo.pin(&job.attempt.pin(), &candidate.commit)?;
     let changes = shop.repo.changes(&candidate.base, &candidate.commit)?;
     let details = &mut job.attempt.details;

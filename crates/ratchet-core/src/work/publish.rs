@@ -6,7 +6,7 @@ use super::shop::Shop;
 use super::summary::Summary;
 use crate::host::Cancel;
 use crate::process::{Job, Profile, Sandbox};
-use crate::text::count;
+use crate::text::{count, one_line};
 use crate::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_mins(10);
@@ -45,7 +45,8 @@ impl Publish {
             if finished.success() || finished.stderr.contains("already exists") {
                 return Ok(finished.output + &finished.stderr);
             }
-            Err(Error::invalid(format!("the work is on {branch}, but `{name}` {}", finished.summary()))
+            let said = one_line(&crate::redact::redact(&finished.stderr), 500);
+            Err(Error::invalid(format!("the work is on {branch}, but `{name}` {}: {said}", finished.ending))
                 .with_hint("mend that, and run the same command again"))
         };
         // The pre-push hook would run code that an agent wrote, outside the sandbox.

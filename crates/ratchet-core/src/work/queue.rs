@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::attempts::{self, Attempt, AttemptState, Failure};
 use super::next::BROKEN_CHECK;
 use super::shop::Shop;
-use super::{change, outcome};
+use super::wanted::{UNWANTED, first_unwanted};
+use super::{change, outcome, recovery};
 use crate::Result;
 use crate::gate::{Standing, Trial};
 use crate::git::Rebased;
@@ -63,7 +64,15 @@ pub(super) fn land_batch(shop: &Shop, batch: Vec<Attempt>, cancel: &Cancel) -> R
         if size == 0 {
             continue;
         }
-        let setback = match check(shop, &stack, &line[0], cancel)? {
+        let checked = check(shop, &stack, &line[0], cancel)?;
+        if let Some(mut unwanted) =
+            first_unwanted(shop, line.iter().take(size))?.and_then(|at| line.remove(at))
+        {
+            shop.project.store.write(|tx| outcome::leave_undecided(tx, &mut unwanted, UNWANTED))?;
+            suspects = 0;
+            continue;
+        }
+        let setback = match checked {
             Some(setback) => setback,
             None => match landing::land(&shop.project, &shop.repo, LANDING, stack.plan, record)? {
                 Outcome::Landed => {
@@ -157,7 +166,15 @@ fn commit_for(
     let proof = attempt.proof.expect("a queued attempt has a proof");
     let message = format!("{}\n\n{trailers}Ratchet-Proof: {proof}\n", one_line(&attempt.title, 200));
     Ok(match shop.seal(&tree, parent, &message, cancel)? {
-        Sealed::Commit(commit) => Ok((Some(commit), ticks)),
+        Sealed::Commit(commit) => {
+            match change::altered_backlog(shop, &attempt.details.tasks, &tree, &commit)? {
+                None => Ok((Some(commit), ticks)),
+                Some(path) => {
+                    let reason = format!("a commit hook changes the tasks in {}", path.display());
+                    Err(Setback::Failed { failure: Failure::Gate, reason, output: String::new() })
+                }
+            }
+        }
         Sealed::Refused { reason, output } => Err(Setback::Failed { failure: Failure::Gate, reason, output }),
     })
 }
@@ -192,6 +209,8 @@ fn check(
 }
 
 fn send_back(shop: &Shop, mut attempt: Attempt, setback: Setback) -> Result<()> {
+    attempt.details.hidden_obstacle =
+        matches!(setback, Setback::Blocked(_)) && !recovery::has_obstacle(shop, &attempt)?;
     shop.project.store.write(|tx| match setback {
         Setback::Blocked(obstacle) => {
             outcome::wait_for_person(tx, &mut attempt, AttemptState::Blocked, &obstacle)

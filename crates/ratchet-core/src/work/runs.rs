@@ -23,6 +23,8 @@ word_enum! {
         /// A provider stayed away for hours.
         Outage = "outage",
         Interrupted = "interrupted",
+        /// The summary's `error` says what failed. The next run resumes this one.
+        Error = "error",
     }
 }
 

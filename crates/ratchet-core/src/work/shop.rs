@@ -1,13 +1,16 @@
 //! What the threads of one run share: the repository, the slots, the gate and the meter.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use super::attempts::Attempt;
 use super::board::Board;
 use super::events::WorkEvent;
 use super::next::BROKEN_CHECK;
 use super::roster::Roster;
 use crate::budget::Meter;
+use crate::config::Settings;
 use crate::gate::{Baseline, Checks, Gate, review, setup_failure};
 use crate::git::{Repo, Target};
 use crate::host::Cancel;
@@ -15,7 +18,7 @@ use crate::landing::{self, Sealed};
 use crate::process::Sandbox;
 use crate::slot::Slot;
 use crate::types::{LoopKind, Oid};
-use crate::{ErrorKind, Project, Result, plan};
+use crate::{ErrorKind, Project, Result, backlog, plan};
 
 pub(super) struct Shop {
     pub project: Project,
@@ -118,6 +121,25 @@ impl Shop {
             None => Ok(checks),
             Some(failed) => Err(setup_failure(&failed, &self.sandbox)),
         }
+    }
+
+    /// The files in which only ratchet may tick: those being worked, and those that another run would work.
+    pub fn guarded_files(&self, worked: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
+        let mut files = worked.to_vec();
+        let configured =
+            Settings::load(&self.project.root).map(|stored| stored.work.backlog).unwrap_or_default();
+        for named in BTreeSet::from([configured, self.project.settings.work.backlog.clone(), Vec::new()]) {
+            files.extend(backlog::files(
+                &self.project.clone().with_settings(|settings| settings.work.backlog = named),
+            )?);
+        }
+        Ok(files.into_iter().filter(|path| path.is_relative()).collect())
+    }
+
+    /// Whether the attempt is the work loop's, and was made for the branch that this run lands on.
+    pub fn owns(&self, attempt: &Attempt) -> bool {
+        attempt.is_ours()
+            && attempt.details.branch.as_ref().is_none_or(|branch| Some(branch) == self.branch().as_ref())
     }
 
     pub fn max_attempts(&self) -> u32 {

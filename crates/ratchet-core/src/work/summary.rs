@@ -33,6 +33,9 @@ pub struct Summary {
     pub proposed: Vec<String>,
     /// The address of the pull request, if one was asked for.
     pub pull_request: Option<String>,
+    /// What ended the run or failed after it, and the next step.
+    pub error: Option<String>,
+    pub hint: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
@@ -77,11 +80,9 @@ impl Summary {
             needs_person: board.needing_a_person().collect(),
             proposed: Vec::new(),
             pull_request: None,
+            error: None,
+            hint: None,
         })
-    }
-
-    pub(super) fn with_spend(self, spend: Spend) -> Self {
-        Self { cost_usd: spend.cost_usd, spend, ..self }
     }
 
     /// "9 tasks landed, 1 parked; cost $1.20".
@@ -103,7 +104,7 @@ impl Summary {
     /// Why it stopped while there was work to do.
     pub fn why_stopped(&self) -> Option<String> {
         match self.stop_reason {
-            StopReason::Complete | StopReason::NothingReady => None,
+            StopReason::Complete | StopReason::NothingReady | StopReason::Error => None,
             StopReason::MaxIterations => {
                 Some(format!("stopped at the limit of {}", count(self.iterations, "iteration")))
             }

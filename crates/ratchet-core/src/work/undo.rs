@@ -10,7 +10,7 @@ use super::events::WorkEvent;
 use super::queue::TASK_TRAILER;
 use super::record::{Hold, TaskRecord};
 use super::shop::Shop;
-use crate::git::Rebased;
+use crate::git::{Rebased, Repo};
 use crate::host::Cancel;
 use crate::landing::{self, Outcome, Plan, Sealed};
 use crate::store::Tx;
@@ -24,18 +24,27 @@ struct Undoing {
     attempt: i64,
 }
 
-pub fn undo(project: &Project, id: &str, cancel: &Cancel) -> Result<Answer> {
+/// `wanted` names one of the task's attempts; otherwise it is the last that landed.
+pub fn undo(project: &Project, id: &str, wanted: Option<i64>, cancel: &Cancel) -> Result<Answer> {
     let landed = || -> Result<Attempt> {
         let all = project.store.read(|db| attempts::of_task(db, &TaskId::new(id)))?;
-        all.into_iter().rfind(|attempt| attempt.state == AttemptState::Landed).ok_or_else(|| {
-            Error::not_found(format!("ratchet has no landing of `{id}` to undo"))
+        let is_meant = |attempt: &Attempt| {
+            attempt.state == AttemptState::Landed && wanted.is_none_or(|id| id == attempt.id)
+        };
+        all.into_iter().rfind(is_meant).ok_or_else(|| {
+            let name = wanted.map_or(id.to_owned(), |attempt| format!("attempt-{attempt}"));
+            Error::not_found(format!("ratchet has no landing of `{name}` to undo"))
                 .with_hint("`ratchet log` shows what landed")
         })
     };
-    let branch = landed()?.details.branch;
+    // Where it landed, unless the user has merged it into the branch that they are on.
+    let (repo, Attempt { landed: commit, details, .. }) = (Repo::open(project)?, landed()?);
+    let is_here = commit.map_or(Ok(true), |commit| repo.is_ancestor(&commit, &repo.head()?))?;
+    let exists =
+        |branch: &String| repo.resolve(&format!("refs/heads/{branch}")).is_ok_and(|tip| tip.is_some());
+    let branch = details.branch.filter(|branch| !is_here && exists(branch));
     let project = &project.clone().with_settings(|settings| settings.work.branch = branch);
-    let shop = Shop::open(project)
-        .or_else(|_| Shop::open(&project.clone().with_settings(|settings| settings.work.branch = None)))?;
+    let shop = Shop::open(project)?;
     recover(&shop)?;
     loop {
         let attempt = landed()?;
@@ -57,8 +66,10 @@ pub fn undo(project: &Project, id: &str, cancel: &Cancel) -> Result<Answer> {
                 _ => {}
             }
         }
-        let how =
-            commit.map_or_else(|| "unticked".to_owned(), |commit| format!("reverted by {}", commit.short()));
+        let how = commit.map_or_else(
+            || "unticked".to_owned(),
+            |commit| format!("reverted on {} by {}", shop.target, commit.short()),
+        );
         return Ok(Answer::ok(format!(
             "{id} is {how}, and parked. `ratchet retry {id} --note TEXT` tries it again."
         )));

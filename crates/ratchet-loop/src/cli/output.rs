@@ -74,12 +74,16 @@ impl Output {
         matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 
-    pub fn error(self, error: &Error) -> Exit {
+    pub fn complain(self, error: &str, hint: Option<&str>) {
         let mut stderr = anstream::stderr();
-        let _ = writeln!(stderr, "{BAD}error:{BAD:#} {}", printable(&error.to_string()));
-        if let Some(hint) = error.hint() {
+        let _ = writeln!(stderr, "{BAD}error:{BAD:#} {}", printable(error));
+        if let Some(hint) = hint {
             let _ = writeln!(stderr, "{BOLD}hint:{BOLD:#} {}", printable(hint));
         }
+    }
+
+    pub fn error(self, error: &Error) -> Exit {
+        self.complain(&error.to_string(), error.hint());
         if self.json {
             self.report(&serde_json::json!({ "error": error.to_string(), "hint": error.hint() }), |_| {
                 String::new()

@@ -85,6 +85,9 @@ pub fn work(session: &Session, project: Project, args: Args) -> Result<Exit> {
     let run = || work::run(&project, options, &cancel);
     let summary = follow(&project, out, Some(LoopKind::Work), || summary::progress(&project), run)?;
     out.report(&summary, summary::render);
+    if let Some(error) = &summary.error {
+        out.complain(error, summary.hint.as_deref());
+    }
     Ok(summary::exit(&summary))
 }
 

@@ -42,7 +42,11 @@ fn render(project: &Project, overview: &Overview) -> String {
         .cache_hit_rate
         .map(|rate| format!("; {:.0}% of input came from the cache", rate * 100.0));
     let limit = budget::dollars(overview.day_budget_usd);
-    lines.push(format!("{BOLD}today{BOLD:#}  cost {}, with a budget of {limit}{}", overview.today, hits.unwrap_or_default()));
+    lines.push(format!(
+        "{BOLD}today{BOLD:#}  cost {}, with a budget of {limit}{}",
+        overview.today,
+        hits.unwrap_or_default()
+    ));
     lines.join("\n")
 }
 

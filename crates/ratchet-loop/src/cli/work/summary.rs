@@ -32,6 +32,7 @@ pub fn progress(project: &Project) -> String {
 
 pub fn exit(summary: &Summary) -> Exit {
     match summary.stop_reason {
+        _ if summary.error.is_some() => Exit::Invalid,
         StopReason::Complete => Exit::Success,
         StopReason::Interrupted => Exit::Interrupted,
         reason if reason.is_limit() => Exit::Limit,
@@ -112,6 +113,7 @@ fn effort(summary: &Summary) -> String {
 
 fn next_step(summary: &Summary) -> Option<String> {
     match summary.stop_reason {
+        _ if summary.error.is_some() => None,
         StopReason::Complete => summary.landings.last().map(|last| {
             format!(
                 "`ratchet show {0}` has a task's diff and proof; `ratchet undo {0}` takes it back",

@@ -86,7 +86,7 @@ async fn skip_task(State(app): State<App>, Id(id): Id) -> Reply<Json<Answer>> {
 /// Reverts a landed task with a new commit, and parks it.
 #[utoipa::path(post, path = "/api/tasks/{id}/undo", params(("id" = String, Path)), responses((status = 200, body = Answer)))]
 async fn undo_task(State(app): State<App>, Id(id): Id) -> Reply<Json<Answer>> {
-    app.run(move |app| work::undo(&app.project, &id, &app.cancel)).await.map(Json)
+    app.run(move |app| work::undo(&app.project, &id, None, &app.cancel)).await.map(Json)
 }
 
 /// Attempts, the newest first.

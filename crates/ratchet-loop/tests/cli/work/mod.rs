@@ -4,6 +4,7 @@ mod backlog_run;
 mod bad_input;
 mod control;
 mod limits;
+mod meddling;
 mod parallel;
 mod untidy;
 
