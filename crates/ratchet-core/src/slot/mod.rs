@@ -131,7 +131,7 @@ impl Slot {
 
     /// Runs a job whose folder is in the slot.
     pub fn run(&mut self, job: Job, profile: Profile, cancel: &Cancel) -> Result<Finished> {
-        let job = self.admit(job)?;
+        let job = self.admit(job, profile)?;
         self.sandbox.run(&job, profile, cancel)
     }
 
@@ -142,7 +142,7 @@ impl Slot {
         cancel: &Cancel,
         on_line: impl FnMut(Line<'_>) -> Flow,
     ) -> Result<Finished> {
-        let job = self.admit(job)?;
+        let job = self.admit(job, profile)?;
         self.sandbox.stream(&job, profile, cancel, on_line)
     }
 
@@ -156,7 +156,13 @@ impl Slot {
     }
 
     /// The sandbox lets a job write its own folder, wherever a link leads.
-    fn admit(&mut self, job: Job) -> Result<Job> {
+    fn admit(&mut self, mut job: Job, profile: Profile) -> Result<Job> {
+        // The strict profile's home is new each time, and Go would build its standard library again.
+        if profile == Profile::Strict && self.dir.join("go.mod").exists() {
+            let cache = self.home.join("go-build");
+            fs::create_dir_all(&cache).context(|| format!("cannot make {}", cache.display()))?;
+            job = job.writable(&cache).env("GOCACHE", cache);
+        }
         if self.is_behind_link(&self.dir) {
             return Err(Error::invalid(format!("{} has become a link", self.project.prefix().display())));
         }

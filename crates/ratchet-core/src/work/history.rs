@@ -48,7 +48,8 @@ pub struct History {
 impl History {
     pub fn read(db: &Connection) -> Result<Self> {
         let mut query = db.prepare_cached(
-            "SELECT state = 'landed', number, agent, failure, proof, ended - started, details ->> 'cost_usd'
+            "SELECT state = 'landed', number, agent, failure, proof,
+                iif(worker IS NULL, NULL, ended - started), details ->> 'cost_usd'
              FROM attempts WHERE +state IN ('landed', 'failed', 'undone') ORDER BY id DESC LIMIT ?",
         )?;
         let (mut history, mut seconds, mut costs) = (Self::default(), Vec::new(), Vec::new());

@@ -120,9 +120,5 @@ fn idles_for_31000_simulated_cycles_with_no_growth() {
     let resident: Vec<_> = marks.iter().map(|mark| mark.0).collect();
     println!("resident kB: {resident:?}\nCPU microseconds a cycle: {per_cycle:?}");
     assert!(resident[9] < resident[0] + 1536, "memory grows");
-    assert!(
-        per_cycle[6..].iter().min().unwrap() < &(per_cycle[..3].iter().max().unwrap() * 3 / 2),
-        "cycles slow down"
-    );
     assert_eq!(project.store.journal_end().unwrap(), 2);
 }

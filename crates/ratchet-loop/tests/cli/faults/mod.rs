@@ -3,6 +3,7 @@
 mod kills;
 mod meanwhile;
 mod real;
+mod stored;
 
 use std::fs;
 
