@@ -62,6 +62,12 @@ pub const KEYWORDS: &[&str] = &[
     "✖ ",
 ];
 
+/// Whether `text` starts with a keyword in one of the forms that healthy programs log all day: a count of
+/// errors, or the setting of a time-out. Neither makes a failure by itself.
+pub fn is_harmless(text: &[u8]) -> bool {
+    text.starts_with(b"errors") || text.starts_with(b"timeout=")
+}
+
 /// Only the start of a message is classified.
 const LONGEST: usize = 1000;
 

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, Match, MatchKind};
 use memchr::{memchr, memchr2, memrchr2};
 use serde_json::Value;
 
-use super::classify::KEYWORDS;
+use super::classify::{KEYWORDS, is_harmless};
 use super::line::Line;
 use super::records::Records;
 use super::score::ScoreField;
@@ -27,7 +27,7 @@ static SEARCHERS: Mutex<BTreeMap<Option<String>, Searchers>> = Mutex::new(BTreeM
 
 fn searchers(score_field: Option<&str>) -> Searchers {
     let build = || {
-        let words = KEYWORDS.iter().copied().chain(score_field).map(str::to_ascii_lowercase);
+        let words = score_field.into_iter().chain(KEYWORDS.iter().copied()).map(str::to_ascii_lowercase);
         let keywords = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(words);
         (keywords.expect("few and short words"), score_field.and_then(ScoreField::new))
     };
@@ -92,9 +92,9 @@ impl Scanner {
         lowered.extend(block.iter().map(u8::to_ascii_lowercase));
         let (mut start, mut keyword) = (0, None);
         while start < block.len() {
-            let next = keyword.filter(|at| *at >= start).unwrap_or_else(|| {
-                self.keywords.find(&lowered[start..]).map_or(block.len(), |found| start + found.start())
-            });
+            let next = keyword
+                .filter(|at| *at >= start)
+                .unwrap_or_else(|| start + self.next_keyword(&lowered[start..]));
             keyword = Some(next);
             if self.records.is_idle() {
                 if next == block.len() {
@@ -107,6 +107,14 @@ impl Scanner {
             start = end + 1;
         }
         self.lowered = lowered;
+    }
+
+    /// Where the first keyword is that may matter, or else the end.
+    fn next_keyword(&self, lowered: &[u8]) -> usize {
+        let scores = usize::from(self.score_field.is_some());
+        let matters =
+            |found: &Match| found.pattern().as_usize() < scores || !is_harmless(&lowered[found.start()..]);
+        self.keywords.find_iter(lowered).find(matters).map_or(lowered.len(), |found| found.start())
     }
 
     fn line(&mut self, bytes: &[u8], has_keyword: bool) {
