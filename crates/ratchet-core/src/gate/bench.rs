@@ -7,11 +7,11 @@ use super::results::junit;
 use super::run::{Exit, Listener, Run};
 use super::{Checks, Gate, runner, shell};
 use crate::host::Cancel;
-use crate::process::{Ending, Flow, Job, Profile};
+use crate::process::{Ending, Finished, Flow, Job, Profile, Sandbox};
 use crate::redact::redact;
 use crate::slot::Slot;
 use crate::types::Oid;
-use crate::{Context, Result, text};
+use crate::{Context, Error, Result, text};
 
 const UNMEASURED_LIMIT: Duration = Duration::from_secs(3600);
 /// A task's own check has never passed before its task is done, so there is nothing to measure.
@@ -200,8 +200,9 @@ impl<'a> Bench<'a> {
 }
 
 /// The error for a `setup` that fails on a commit which has landed.
-pub fn setup_failure(failed: &crate::process::Finished, sandbox: &crate::process::Sandbox) -> crate::Error {
+pub fn setup_failure(failed: &Finished, sandbox: &Sandbox) -> Error {
     let denial = sandbox.denial(&failed.output, Profile::Standard).map(|denial| denial.to_string());
-    crate::Error::invalid(format!("`setup` {}", failed.summary()))
+    let said = redact(failed.output.trim_end());
+    Error::invalid(format!("`setup` {}:\n{}", failed.ending, text::clip(&said, 2000)))
         .with_hint(denial.unwrap_or_else(|| "mend it, or correct `setup` in ratchet.toml".to_owned()))
 }

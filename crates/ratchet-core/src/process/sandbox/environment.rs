@@ -42,7 +42,8 @@ pub(super) fn of(
         env.extend(temp.map(|temp| ("HOME".into(), temp.into())));
     }
     if let Some(temp) = temp {
-        env.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), temp.into())));
+        // The last keeps nyc from making a folder of a random name in the home.
+        env.extend(["TMPDIR", "TMP", "TEMP", "SPAWN_WRAP_SHIM_ROOT"].map(|name| (name.into(), temp.into())));
     }
     env.insert("PWD".into(), job.cwd.clone().into());
     for (name, value) in &job.env {
