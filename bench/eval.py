@@ -68,7 +68,8 @@ def compare_evals(space: Workspace) -> None:
     space.env |= {f"PROMPTFOO_DISABLE_{what}": "1" for what in ("TELEMETRY", "UPDATE", "SHARING")}
     jobs = ["-j", str(AT_ONCE)]
     ours, our_mb = space.run_with_peak_mb([RATCHET, "eval", "suite.json", "--json", *jobs], codes=(1,))
-    peer = [*map(str, PROMPTFOO), "eval", "-c", "suite.json", "--no-cache", "--no-table", "--no-progress-bar", *jobs]
+    flags = ["-c", "suite.json", "--no-cache", "--no-table", "--no-progress-bar", *jobs]
+    peer = [*map(str, PROMPTFOO), "eval", *flags]
     theirs, their_mb = space.run_with_peak_mb(peer, codes=(100,))
 
     # Writing its verdicts would slow promptfoo, so they come from its store afterwards.

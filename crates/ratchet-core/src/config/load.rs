@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn a_misplaced_key_names_its_section() {
-        assert!(complaint("jobs = 2").ends_with("`jobs` belongs under [work]"));
+        assert!(complaint("jobs = 2").ends_with("`jobs` belongs under [work] or [learn]"));
         assert!(complaint("[work]\ncheck = 'x'").ends_with("above the first [section]"));
     }
 
