@@ -1,9 +1,9 @@
 //! Who may ask. Without a token: only programs on this machine, and no web page but our own.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use axum::extract::{Query, Request, State};
+use axum::extract::{ConnectInfo, Query, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use ratchet_core::{Error, Result};
 use serde::Deserialize;
 
+use super::peer;
 use super::request::Refusal;
 
 pub const TOKEN_VARIABLE: &str = "RATCHET_TOKEN";
@@ -56,7 +57,7 @@ impl Guard {
     }
 
     /// An answer that takes the place of the route's, if the request is not to reach it.
-    fn intercept(&self, request: &Request) -> Option<Response> {
+    fn intercept(&self, request: &Request, client: SocketAddr) -> Option<Response> {
         let refuse = |status, why: &str| Some(Refusal::new(status, why).into_response());
         let headers = request.headers();
         let host = text(headers, header::HOST).unwrap_or_default();
@@ -69,6 +70,12 @@ impl Guard {
             return refuse(StatusCode::FORBIDDEN, "the request's Origin is another site");
         }
         let Some(token) = &self.token else {
+            if request.uri().path().ends_with("/approve") && peer::is_a_job(client.port()) {
+                return refuse(
+                    StatusCode::FORBIDDEN,
+                    "approval is a person's, and this comes from an agent or a check",
+                );
+            }
             // Any other name is a page's own, pointed at this machine by DNS rebinding.
             let why = "the Host header is not localhost; to serve another name, set RATCHET_TOKEN";
             return if names_loopback(host) { None } else { refuse(StatusCode::FORBIDDEN, why) };
@@ -89,8 +96,13 @@ impl Guard {
     }
 }
 
-pub async fn admit(State(guard): State<Guard>, request: Request, next: Next) -> Response {
-    let mut response = match guard.intercept(&request) {
+pub async fn admit(
+    State(guard): State<Guard>,
+    ConnectInfo(client): ConnectInfo<SocketAddr>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let mut response = match guard.intercept(&request, client) {
         Some(instead) => instead,
         None => next.run(request).await,
     };

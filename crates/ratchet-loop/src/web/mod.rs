@@ -3,6 +3,7 @@
 mod api;
 mod guard;
 mod pages;
+mod peer;
 mod request;
 
 use std::io::ErrorKind::{AddrInUse, PermissionDenied};
@@ -122,7 +123,7 @@ impl Server {
                 },
             );
             tokio::select! {
-                served = axum::serve(listener, router) => served,
+                served = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()) => served,
                 () = watch_journal => Ok(()),
             }
         });

@@ -64,3 +64,22 @@ fn titles_and_output_stay_text_on_every_page() {
         assert!(page.contains("onerror=alert(1)") && !page.contains("<img src=x"), "{path}");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_agent_cannot_approve() {
+    let post = "import http.client, sys; c = http.client.HTTPConnection(sys.argv[1]); \
+        c.request('POST', '/api/tasks/notes/approve'); print(c.getresponse().status)";
+    let script = format!(
+        r#"echo x > notes.txt; [ "$RATCHET_TASK_ID" = notes ] || python3 -c "{post}" "$(cat "$NOTES/address")" > "$NOTES/status""#
+    );
+    let project = Fixture::new("- [ ] Notes\n  - id: notes\n- [ ] More\n  - id: more\n", &script);
+    let served = Served::start(&project, "serve");
+    project.write(project.agent.notes.join("address"), served.url.trim_start_matches("http://"));
+    project.work(&[]).expect(1);
+    assert_eq!(
+        (project.read(project.agent.notes.join("status")), project.landed().len()),
+        ("403\n".to_owned(), 0)
+    );
+    assert_eq!(served.post("/api/tasks/notes/approve", "", 200)["ok"], true);
+}
