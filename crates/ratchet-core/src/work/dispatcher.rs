@@ -70,7 +70,7 @@ pub(super) fn dispatch(
     std::thread::scope(|scope| {
         let cancel = cancel.child();
         let _ends_every_thread = cancel.on_drop();
-        let seats = (0..shop.project.settings.work.jobs.get()).map(|_| None).collect();
+        let seats = (0..2 * shop.project.settings.work.jobs.get()).map(|_| None).collect();
         let ended = crossbeam_channel::unbounded();
         let (landing, gathering, gate_rest, halt) = Default::default();
         Dispatcher {
@@ -154,7 +154,7 @@ impl Dispatcher<'_, '_> {
                 .filter(|seat| seat.agent.is_some())
                 .for_each(|seat| seat.cancel.cancel());
         }
-        while let Some(seat) = self.seats.iter().position(Option::is_none)
+        while let Some(seat) = self.free_seat()
             && self.halt.is_none()
             && self.start_worker(seat, &board)?
         {
@@ -162,6 +162,14 @@ impl Dispatcher<'_, '_> {
         }
         self.start_landing(&board);
         Ok(board)
+    }
+
+    /// Where another slot costs next to nothing, a worker's next agent starts while its last change is judged.
+    fn free_seat(&self) -> Option<usize> {
+        let jobs = self.seats.len() / 2;
+        let may_overlap = jobs > 1 && self.shop.has_cheap_slots;
+        let working = self.seats.iter().flatten().filter(|seat| seat.agent.is_some() || !may_overlap);
+        self.seats.iter().position(Option::is_none).filter(|_| working.count() < jobs)
     }
 
     /// Ends attempts whose task a person has ticked, skipped, reworded or removed meanwhile, and sets
@@ -216,7 +224,7 @@ impl Dispatcher<'_, '_> {
         // A lone worker starts from the tip that is about to exist, unless landing means a slow check.
         let to_land =
             self.unattended(board, AttemptState::Queued).next().is_some() || !self.landing.is_empty();
-        if self.seats.len() == 1 && to_land && project.settings.quick_check.is_none() {
+        if project.settings.work.jobs.get() == 1 && to_land && project.settings.quick_check.is_none() {
             return Ok(None);
         }
         if self.run.limit_reached(&project.settings.work).is_some() {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use super::attempts::Attempt;
 use super::board::Board;
@@ -20,6 +21,8 @@ use crate::slot::Slot;
 use crate::types::{LoopKind, Oid};
 use crate::{ErrorKind, Project, Result, backlog, plan};
 
+const QUICK_CHECK: Duration = Duration::from_secs(2);
+
 pub(super) struct Shop {
     pub project: Project,
     pub repo: Repo,
@@ -28,6 +31,8 @@ pub(super) struct Shop {
     pub gate: Gate,
     pub meter: Meter,
     pub run: Option<i64>,
+    /// A slot needs no setup, and the check takes moments.
+    pub has_cheap_slots: bool,
     /// Slots stay ours for the whole run, so that `setup` and `teardown` run once for each.
     idle_slots: Mutex<Vec<Slot>>,
 }
@@ -43,6 +48,7 @@ impl Shop {
             gate: Gate::new(project, &repo, Vec::new()),
             meter: Meter::new(project, LoopKind::Work, "none"),
             run: None,
+            has_cheap_slots: false,
             idle_slots: Mutex::default(),
             project: project.clone(),
             repo,
@@ -63,6 +69,9 @@ impl Shop {
             roster.members.iter().try_for_each(|member| member.agent.probe(slot.dir(), cancel))?;
             self.gate.preflight(slot, &tip, cancel)
         })?;
+        let is_quick =
+            preflight.duration.or(self.gate.check_duration()).is_none_or(|duration| duration < QUICK_CHECK);
+        self.has_cheap_slots = is_quick && preflight.checks.setup.is_none();
         self.project.store.write(|tx| match &preflight.baseline {
             Baseline::Red { output } => tx.set_state(BROKEN_CHECK, output),
             _ => tx.clear_state(BROKEN_CHECK),
