@@ -1,6 +1,7 @@
 //! The one error that crosses module borders: a kind, a message, causes and a hint.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use crate::types::Outage;
 
@@ -134,5 +135,13 @@ impl<T, E: Into<Cause>> Context<T> for Result<T, E> {
             }
             error.with_cause(cause)
         })
+    }
+}
+
+/// `OnceLock::get_or_init` for a value whose making can fail.
+pub(crate) fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
     }
 }

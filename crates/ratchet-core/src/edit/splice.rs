@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Language;
 use super::definitions::{Definition, Outline};
 use super::layout::{first_indent, indent_of, line_start, reindent, with_endings_of};
+use crate::text::words;
 use crate::{Error, Result};
 
 /// A model's code block, parsed.
@@ -149,10 +150,6 @@ impl Block {
 }
 
 type Patch = (Range<usize>, String);
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
-}
 
 fn indent_at(text: &str, at: usize) -> &str {
     indent_of(&text[line_start(text, at)..])

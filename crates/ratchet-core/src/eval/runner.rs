@@ -7,6 +7,7 @@ use std::time::Instant;
 use super::target::{Target, usual_model};
 use super::{CaseResult, judge};
 use crate::budget::Meter;
+use crate::error::once;
 use crate::host::Cancel;
 use crate::memory::Recalled;
 use crate::model::Model;
@@ -175,12 +176,5 @@ impl<'a> Runner<'a> {
         let mut all: Vec<_> = parts?.into_iter().flatten().collect();
         all.sort_unstable_by_key(|(index, _)| *index);
         Ok(all.into_iter().map(|(_, value)| value).collect())
-    }
-}
-
-fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(made) => Ok(made),
-        None => make().map(|made| cell.get_or_init(|| made)),
     }
 }

@@ -9,6 +9,7 @@ use super::sources::Sources;
 use crate::edit::{self, Language};
 use crate::logs::Failure;
 use crate::model::Request;
+use crate::text::fenced;
 use crate::{Result, text};
 
 /// A file up to this size is shown whole.
@@ -35,13 +36,6 @@ END
 
 If no such fix can mend it, answer `{GIVES_UP}:` and the reason."
     )
-}
-
-/// Marks text as data with a fence that the text itself cannot close.
-pub(super) fn fenced(label: &str, text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(3.max(longest + 1));
-    format!("{fence}{label}\n{}\n{fence}", text.trim_end())
 }
 
 /// The files that the model is shown, the target first.

@@ -1,7 +1,8 @@
 //! Makes and reads commits. None of this moves a ref.
 
 use super::objects::Kind;
-use super::{Edit, Repo, once};
+use super::{Edit, Repo};
+use crate::error::once;
 use crate::types::{Candidate, Oid};
 use crate::{Error, Result};
 

@@ -1,7 +1,8 @@
 //! The user's git settings, read once.
 
-use super::{Repo, nul_split, once};
+use super::{Repo, nul_split};
 use crate::Result;
+use crate::error::once;
 
 /// Names and values, in the order in which later ones override earlier ones.
 pub(crate) struct Config(Vec<(String, String)>);

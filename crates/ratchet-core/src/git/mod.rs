@@ -111,14 +111,6 @@ impl Repo {
     }
 }
 
-/// `OnceLock::get_or_init` for a value whose making can fail.
-fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(value) => Ok(value),
-        None => make().map(|value| cell.get_or_init(|| value)),
-    }
-}
-
 /// The first few paths, for a message.
 pub fn list_paths(paths: &[impl AsRef<Path>]) -> String {
     const SHOWN: usize = 5;

@@ -7,7 +7,8 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Repo, once};
+use super::Repo;
+use crate::error::once;
 use crate::types::Oid;
 use crate::{Error, Project, Result};
 

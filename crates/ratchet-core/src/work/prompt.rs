@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::attempts::{Attempt, Failure, Texts};
 use crate::backlog::{Backlog, Task};
-use crate::text::clip;
+use crate::text::{self, clip};
 
 const LONGEST_BODY: usize = 24_000;
 const LONGEST_OUTPUT: usize = 8_000;
@@ -118,10 +118,7 @@ pub(super) fn feedback(last: &Attempt, texts: &Texts, dropped_diff: Option<&str>
 
 /// Marks `material` as data, with a fence that nothing in it can close.
 fn fenced(material: &str, limit: usize) -> String {
-    let material = clip(material.trim_end(), limit);
-    let longest_run = material.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("\n{fence}\n{material}\n{fence}\n")
+    format!("\n{}\n", text::fenced("", &clip(material.trim_end(), limit)))
 }
 
 /// The question with which an agent's last words end, if they do.

@@ -8,6 +8,7 @@ use globset::{Glob, GlobSet};
 use super::Assignment;
 use crate::edit::{self, Language};
 use crate::redact::is_secret_file;
+use crate::text::words;
 
 const MOST_LISTED: usize = 20_000;
 /// How much is read in search of the task's words.
@@ -74,10 +75,6 @@ fn name_score(work: &Assignment<'_>, wanted: &BTreeSet<&str>, path: &Path) -> us
         (10, Language::of_path(path).is_some()),
     ];
     signs.iter().filter(|(_, holds)| *holds).map(|(points, _)| points).sum()
-}
-
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
 }
 
 /// The words of `text` that look like the names of files.

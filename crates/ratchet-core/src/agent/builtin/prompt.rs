@@ -4,10 +4,11 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use super::Assignment;
-use super::files::{Files, is_written_as_code, paths_in, words};
+use super::files::{Files, is_written_as_code, paths_in};
 use crate::edit::{Language, functions};
 use crate::model::{Request, Turn};
 use crate::text;
+use crate::text::words;
 
 /// Bytes of files that a model is shown at first.
 pub const ROOM: usize = 60_000;

@@ -97,10 +97,8 @@ impl Outline {
             .unwrap_or_default();
         let digest = xxhash_rust::xxh3::xxh3_64(module.as_bytes());
         let names = text.replacen(module, "", 1);
-        let keywords = ["", "import", "from", "as", "use", "const", "let", "var", "require", "type"];
-        for name in
-            names.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|name| !keywords.contains(name))
-        {
+        let keywords = ["import", "from", "as", "use", "const", "let", "var", "require", "type"];
+        for name in crate::text::words(&names).filter(|name| !keywords.contains(name)) {
             self.items.push(Item {
                 scope: scope.to_owned(),
                 name: Some(name.to_owned()),
