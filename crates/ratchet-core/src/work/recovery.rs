@@ -12,7 +12,7 @@ use crate::{Result, landing};
 pub(super) fn reconcile(shop: &Shop) -> Result<()> {
     let project = &shop.project;
     landing::recover(project, &shop.repo, queue::LANDING, queue::record)?;
-    undo::recover(shop)?;
+    undo::recover(project, &shop.repo)?;
     outcome::pay_ticks(project)?;
     for mut attempt in in_state(shop, AttemptState::Running)? {
         project.store.write(|tx| {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::attempts::{self, Attempt, AttemptState};
@@ -10,14 +11,17 @@ use super::events::WorkEvent;
 use super::queue::TASK_TRAILER;
 use super::record::{Hold, TaskRecord};
 use super::shop::Shop;
+use crate::backlog::TaskRef;
 use crate::git::{Rebased, Repo};
 use crate::host::Cancel;
 use crate::landing::{self, Outcome, Plan, Sealed};
-use crate::store::Tx;
+use crate::store::{self, Tx};
 use crate::types::{Answer, Oid, TaskId};
-use crate::{Error, ErrorKind, Project, Result, backlog};
+use crate::{Context, Error, ErrorKind, Project, Result, backlog};
 
 const UNDO: &str = "undo";
+/// Undone tasks whose sources, which are outside git, have not been told yet.
+const UNTICKS_OWED: &str = "undo.unticks_owed";
 
 #[derive(Serialize, Deserialize)]
 struct Undoing {
@@ -37,34 +41,23 @@ pub fn undo(project: &Project, id: &str, wanted: Option<i64>, cancel: &Cancel) -
                 .with_hint("`ratchet log` shows what landed")
         })
     };
+    let repo = Repo::open(project)?;
+    recover(project, &repo)?;
     // Where it landed, unless the user has merged it into the branch that they are on.
-    let (repo, Attempt { landed: commit, details, .. }) = (Repo::open(project)?, landed()?);
+    let Attempt { landed: commit, details, .. } = landed()?;
     let is_here = commit.map_or(Ok(true), |commit| repo.is_ancestor(&commit, &repo.head()?))?;
     let exists =
         |branch: &String| repo.resolve(&format!("refs/heads/{branch}")).is_ok_and(|tip| tip.is_some());
     let branch = details.branch.filter(|branch| !is_here && exists(branch));
     let project = &project.clone().with_settings(|settings| settings.work.branch = branch);
     let shop = Shop::open(project)?;
-    recover(&shop)?;
     loop {
-        let attempt = landed()?;
-        let plan = plan(&shop, &attempt, cancel)?;
-        let (commit, unticked) = ((plan.to != plan.from).then(|| plan.to.clone()), plan.ticks.clone());
+        let plan = plan(&shop, &landed()?, cancel)?;
+        let commit = (plan.to != plan.from).then(|| plan.to.clone());
         match landing::land(project, &shop.repo, UNDO, plan, record)? {
             Outcome::Moved => continue,
             Outcome::Blocked(obstacle) => return Err(Error::conflict(obstacle)),
-            Outcome::Landed => {}
-        }
-        let elsewhere = attempt
-            .details
-            .tasks
-            .iter()
-            .filter(|claim| unticked.iter().all(|tick| tick.task != claim.task.id));
-        for claim in elsewhere {
-            match backlog::write_back(project, &claim.task, false) {
-                Err(error) if *error.kind() != ErrorKind::NotFound => return Err(error),
-                _ => {}
-            }
+            Outcome::Landed => pay_unticks(project)?,
         }
         let how = commit.map_or_else(
             || "unticked".to_owned(),
@@ -122,14 +115,46 @@ fn find(shop: &Shop, landed: &Oid, tip: &Oid, id: &TaskId) -> Result<Oid> {
     })
 }
 
-pub(super) fn recover(shop: &Shop) -> Result<()> {
-    landing::recover(&shop.project, &shop.repo, UNDO, record)
+/// Finishes an undo that was cut short. A source that cannot be reached is tried again the next time.
+pub(super) fn recover(project: &Project, repo: &Repo) -> Result<()> {
+    landing::recover(project, repo, UNDO, record)?;
+    pay_unticks(project).or_else(|error| project.store.emit(&WorkEvent::Remark { text: error.to_string() }))
+}
+
+fn pay_unticks(project: &Project) -> Result<()> {
+    for task in project.store.read(unticks_owed)? {
+        let attempts = project.store.read(|db| attempts::of_task(db, &task.id))?;
+        let is_still_undone = attempts
+            .iter()
+            .rfind(|attempt| matches!(attempt.state, AttemptState::Landed | AttemptState::Undone))
+            .is_none_or(|attempt| attempt.state == AttemptState::Undone);
+        if is_still_undone
+            && let Err(error) = backlog::write_back(project, &task, false)
+            && *error.kind() != ErrorKind::NotFound
+        {
+            return Err(error)
+                .context(|| format!("{} is undone, but still ticked in {}", task.id, task.place));
+        }
+        project.store.write(|tx| {
+            let rest: Vec<_> = unticks_owed(tx)?.into_iter().filter(|other| *other != task).collect();
+            tx.set_state(UNTICKS_OWED, &rest)
+        })?;
+    }
+    Ok(())
+}
+
+fn unticks_owed(db: &Connection) -> Result<Vec<TaskRef>> {
+    Ok(store::state(db, UNTICKS_OWED)?.unwrap_or_default())
 }
 
 fn record(tx: &Tx<'_>, plan: &Plan<Undoing>) -> Result<()> {
     let attempt = Attempt { state: AttemptState::Undone, ..attempts::get(tx, plan.payload.attempt)? };
     attempt.save(tx)?;
+    let mut owed = unticks_owed(tx)?;
     for claim in &attempt.details.tasks {
+        if plan.ticks.iter().all(|tick| tick.task != claim.task.id) {
+            owed.push(claim.task.clone());
+        }
         TaskRecord::update(tx, claim, |record| {
             record.hold = Some(Hold::Parked("a person undid it".to_owned()))
         })?;
@@ -138,5 +163,5 @@ fn record(tx: &Tx<'_>, plan: &Plan<Undoing>) -> Result<()> {
             commit: (plan.to != plan.from).then(|| plan.to.clone()),
         })?;
     }
-    Ok(())
+    tx.set_state(UNTICKS_OWED, &owed)
 }
