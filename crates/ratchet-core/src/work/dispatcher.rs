@@ -355,7 +355,7 @@ impl Dispatcher<'_, '_> {
                 return Ok(Some(limit));
             }
             Some(_) if self.gate_rest.until(project.now()).is_some() => &self.gate_rest,
-            Some(_) => self.roster.shortest_rest(),
+            Some(_) => self.roster.shortest_rest(project.now()),
         };
         if rest.is_hopeless() {
             self.run.stop_detail = Some(rest.why.clone());

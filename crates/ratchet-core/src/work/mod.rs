@@ -37,7 +37,7 @@ mod wanted;
 mod worker;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use board::{Board, Counts, Status, TaskView};
 pub use control::{approve, retry, skip};
@@ -182,11 +182,11 @@ impl WorkLoop {
         let shop = Shop::open(project)?;
         recovery::reconcile(&shop)?;
         let (mut seen, mut shown) = (None, None);
-        let mut unblock_at = project.now();
+        let mut unblock_at = Instant::now();
         loop {
-            if project.now() >= unblock_at {
+            if Instant::now() >= unblock_at {
                 recovery::unblock(&shop, false)?;
-                unblock_at = project.host.clock.after(UNBLOCK_EVERY);
+                unblock_at = Instant::now() + UNBLOCK_EVERY;
             }
             let state =
                 backlog::stamp(project).ok().filter(|stamp| stamp.is_settled).zip(Some(store.journal_end()?));

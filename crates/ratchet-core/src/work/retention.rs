@@ -15,7 +15,8 @@ use crate::{Context, Project, Result};
 pub fn prune(project: &Project, before: Timestamp) -> Result<Vec<Oid>> {
     let live = project.store.write(|tx| {
         tx.execute(
-            "DELETE FROM attempts WHERE started < ? AND state IN ('landed', 'failed', 'undecided', 'undone')",
+            "DELETE FROM attempts WHERE coalesce(ended, started) < ?
+             AND state IN ('landed', 'failed', 'undecided', 'undone')",
             [Millis(before)],
         )?;
         tx.execute(

@@ -1,5 +1,6 @@
 //! The agents of a run, and which of them can be used just now.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -15,7 +16,8 @@ const MOST_PROBES: u32 = 22;
 /// The pause of something that depends on a provider.
 #[derive(Debug, Default)]
 pub(super) struct Rest {
-    until: Option<Timestamp>,
+    /// A clock that is set back leaves this span too, and so ends the pause early instead of stretching it.
+    span: Option<Range<Timestamp>>,
     failures: u32,
     pub why: String,
 }
@@ -27,13 +29,13 @@ impl Rest {
             return None;
         }
         let pause = outage_pause(outage, self.failures, now);
-        let until = now.saturating_add(pause).ok();
-        *self = Self { until, failures: self.failures + 1, why: outage.message.clone() };
+        let span = now.saturating_add(pause).ok().map(|until| now..until);
+        *self = Self { span, failures: self.failures + 1, why: outage.message.clone() };
         Some(pause)
     }
 
     pub fn until(&self, now: Timestamp) -> Option<Timestamp> {
-        self.until.filter(|until| *until > now)
+        self.span.as_ref().filter(|span| span.contains(&now)).map(|span| span.end)
     }
 
     /// The pause is over but the provider has not answered yet, so one call goes ahead of the others.
@@ -93,8 +95,26 @@ impl Roster {
     }
 
     /// The rest that ends first, among the agents that take any attempt.
-    pub fn shortest_rest(&self) -> &Rest {
+    pub fn shortest_rest(&self, now: Timestamp) -> &Rest {
         let rests = self.eligible(0).map(|index| &self.members[index].rest);
-        rests.min_by_key(|rest| rest.until).expect("there is a first agent")
+        rests.min_by_key(|rest| rest.until(now)).expect("there is a first agent")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clock_that_is_set_back_does_not_stretch_a_pause() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let outage =
+            Outage { until: Some(at(1_000_059)), ..Outage::new(crate::types::OutageKind::RateLimit, "wait") };
+        let mut rest = Rest::default();
+        assert_eq!(rest.begin(&outage, at(1_000_000)), Some(Duration::from_secs(60)));
+        assert_eq!(
+            [0, 1_000_030, 1_000_060].map(|now| rest.until(at(now))),
+            [None, Some(at(1_000_060)), None]
+        );
     }
 }
