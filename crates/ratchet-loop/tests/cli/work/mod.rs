@@ -2,6 +2,7 @@
 
 mod backlog_run;
 mod bad_input;
+mod companions;
 mod control;
 mod limits;
 mod meddling;
