@@ -48,7 +48,7 @@ fn a_task_that_the_user_adds_is_worked_and_one_that_they_tick_is_not() {
 
 #[test]
 fn a_clock_that_jumps_by_years_reaches_no_limit_and_loses_nothing() {
-    let fixture = untidy_project("");
+    let fixture = untidy_project();
     let clock = Clock::simulated(Timestamp::now());
     let project =
         Project::open(Host { clock: clock.clone(), ..Host::new(&fixture.root, fixture.vars.clone()) })
@@ -66,5 +66,5 @@ fn a_clock_that_jumps_by_years_reaches_no_limit_and_loses_nothing() {
     });
     drop(project);
     assert_eq!(summary.stop_reason, work::StopReason::Complete);
-    assert_each_landed_once(&fixture, "a jumping clock");
+    assert_each_landed_once(&fixture);
 }

@@ -2,8 +2,11 @@
 
 mod kills;
 mod meanwhile;
+mod provider;
 mod real;
+mod scenarios;
 mod stored;
+mod twins;
 
 use std::fs;
 
@@ -15,8 +18,8 @@ const TASKS: usize = 4;
 const USERS_NOTES: &str = "My notes\n\n";
 
 /// A backlog with uncommitted edits, beside staged, modified and untracked files of the user's.
-fn untidy_project(script: &str) -> Fixture {
-    let project = Fixture::new(&tasks(TASKS - 1), &format!("{script}\n{HONEST}"));
+fn untidy_project() -> Fixture {
+    let project = Fixture::new(&tasks(TASKS - 1), HONEST);
     project.write("tracked.txt", "committed\n");
     project.commit_all("Add a file");
     project.write("staged.txt", "staged\n");
@@ -28,15 +31,15 @@ fn untidy_project(script: &str) -> Fixture {
 }
 
 #[track_caller]
-fn assert_each_landed_once(project: &Fixture, context: &str) {
+fn assert_each_landed_once(project: &Fixture) {
     let mut landed = project.landed();
     landed.sort();
-    assert_eq!(landed, ["t1", "t2", "t3", "t4"], "{context}");
+    assert_eq!(landed, ["t1", "t2", "t3", "t4"]);
     let ticked = |number| tasks(number).replace("[ ]", "[x]");
-    assert_eq!(project.read("TODO.md"), USERS_NOTES.to_owned() + &ticked(TASKS), "{context}");
-    assert_eq!(project.git(&["show", "HEAD:TODO.md"]), ticked(TASKS - 1).trim_end(), "{context}");
+    assert_eq!(project.read("TODO.md"), USERS_NOTES.to_owned() + &ticked(TASKS));
+    assert_eq!(project.git(&["show", "HEAD:TODO.md"]), ticked(TASKS - 1).trim_end());
     let status = project.git(&["status", "--porcelain"]);
-    assert_eq!(status, " M TODO.md\nA  staged.txt\n M tracked.txt\n?? untracked.txt", "{context}");
+    assert_eq!(status, " M TODO.md\nA  staged.txt\n M tracked.txt\n?? untracked.txt");
     assert_eq!(
         ["staged.txt", "tracked.txt", "untracked.txt"].map(|file| project.read(file)),
         ["staged\n", "modified\n", "untracked\n"]
@@ -44,18 +47,18 @@ fn assert_each_landed_once(project: &Fixture, context: &str) {
 
     let journal = project.ratchet(&["log", "-n", "10000", "--json"]).expect(0).json();
     let count = |kind| journal.as_array().unwrap().iter().filter(|entry| entry["type"] == kind).count();
-    assert_eq!((count("task_landed"), count("attempt_failed")), (TASKS, 0), "{context}");
+    assert_eq!((count("task_landed"), count("attempt_failed")), (TASKS, 0));
     assert_eq!(
         count("attempt_started"),
         TASKS + count("attempt_undecided"),
-        "every attempt is accounted for; {context}"
+        "every attempt is accounted for"
     );
-    assert_nothing_is_left(project, context);
+    assert_nothing_is_left(project);
 }
 
 /// No process with the test's home, and no lock of git's.
 #[track_caller]
-fn assert_nothing_is_left(env: &TestEnv, context: &str) {
+fn assert_nothing_is_left(env: &TestEnv) {
     let home = format!("HOME={}\0", env.home().display());
     let has_our_home = |process: fs::DirEntry| {
         fs::read(process.path().join("environ"))
@@ -65,9 +68,5 @@ fn assert_nothing_is_left(env: &TestEnv, context: &str) {
         !fs::read_dir("/proc").into_iter().flatten().flatten().any(has_our_home)
     });
     let find = [".", "-name", "*ratchet", "-prune", "-o", "-name", "*.lock", "-print"];
-    assert_eq!(
-        String::from_utf8(env.command("find").args(find).output().unwrap().stdout).unwrap(),
-        "",
-        "{context}"
-    );
+    assert_eq!(String::from_utf8(env.command("find").args(find).output().unwrap().stdout).unwrap(), "");
 }
