@@ -34,7 +34,7 @@ pub use publish::{SkillGroup, export_block, export_skill, skill_groups};
 pub(crate) use recall::{Candidates, Query};
 pub use recall::{Recalled, recall, recall_for_suite};
 pub(crate) use reflect::{Failure, Reflection, reflect};
-pub use reflect::{Retry, learn_from_retry};
+pub use reflect::{Retry, lesson_of_retry};
 pub(crate) use scopes::{Audience, audience};
 pub use scopes::{Retrieval, Scope, Style, StyleRecord, scopes};
 pub(crate) use sentences::Sentences;

@@ -165,7 +165,8 @@ fn a_retry_yields_a_lesson_without_a_model() {
     let output = "Traceback\nImportError: no module named slug\n\nFAILED";
     let retry = Retry { task: "Add slugify", reason: "the check failed", output, diff: "+++ b/slug.py\n" };
     let meter = Meter::new(&project, LoopKind::Work, 1);
-    let lesson = learn_from_retry(&project, None, &retry, &meter, &Cancel::default()).unwrap();
+    let lesson =
+        add_lesson(&project, lesson_of_retry(None, &retry, &meter, &Cancel::default()).unwrap()).unwrap();
     assert_eq!(lesson.cause, "ImportError: no module named slug");
     assert!(recall(&project, "Use slugify for titles", 500).unwrap().render().contains("slug.py"));
 }

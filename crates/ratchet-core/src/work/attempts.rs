@@ -118,6 +118,8 @@ pub struct Details {
     pub hidden_obstacle: bool,
     /// A flaky test had a part in its verdict.
     pub flaky: bool,
+    /// It may have waited for a person long after its worker was done.
+    pub landed_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

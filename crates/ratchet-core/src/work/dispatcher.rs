@@ -12,10 +12,11 @@ use super::events::WorkEvent;
 use super::history::History;
 use super::roster::{Rest, Roster};
 use super::runs::{Run, StopReason};
+use super::seats::{Seat, Seats};
 use super::shop::Shop;
 use super::view::View;
 use super::worker::{self, Assignment};
-use super::{queue, recovery, schedule};
+use super::{lesson, queue, recovery, schedule};
 use crate::driver::unpanicked;
 use crate::host::Cancel;
 use crate::types::{LoopKind, Outage};
@@ -33,14 +34,6 @@ enum Ended {
     Queue(Result<()>),
 }
 
-/// A worker's place, while it is taken.
-struct Seat {
-    attempt: i64,
-    /// Its place in the roster, while its agent runs.
-    agent: Option<usize>,
-    cancel: Cancel,
-}
-
 pub(super) struct Dispatcher<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     shop: &'env Shop,
@@ -49,7 +42,7 @@ pub(super) struct Dispatcher<'scope, 'env> {
     view: &'env mut View,
     cancel: Cancel,
     ended: (Sender<Ended>, Receiver<Ended>),
-    seats: Vec<Option<Seat>>,
+    seats: Seats,
     /// The attempts that the queue is landing.
     landing: Vec<Attempt>,
     /// Since when the queue has had something to land and has held it back.
@@ -70,7 +63,7 @@ pub(super) fn dispatch(
     std::thread::scope(|scope| {
         let cancel = cancel.child();
         let _ends_every_thread = cancel.on_drop();
-        let seats = (0..2 * shop.project.settings.work.jobs.get()).map(|_| None).collect();
+        let seats = Seats::for_jobs(shop.project.settings.work.jobs.get());
         let ended = crossbeam_channel::unbounded();
         let (landing, gathering, gate_rest, halt) = Default::default();
         Dispatcher {
@@ -93,6 +86,11 @@ pub(super) fn dispatch(
 
 impl Dispatcher<'_, '_> {
     fn work(mut self) -> Result<StopReason> {
+        if let Err(error) = lesson::pay_all(self.shop, &self.cancel)
+            && *error.kind() != ErrorKind::Interrupted
+        {
+            return Err(error);
+        }
         let mut saved = Instant::now();
         loop {
             let started = Instant::now();
@@ -119,11 +117,7 @@ impl Dispatcher<'_, '_> {
     }
 
     fn is_busy(&self) -> bool {
-        self.has_workers() || !self.landing.is_empty()
-    }
-
-    fn has_workers(&self) -> bool {
-        self.seats.iter().any(Option::is_some)
+        self.seats.any_taken() || !self.landing.is_empty()
     }
 
     fn is_landing(&self, attempt: &Attempt) -> bool {
@@ -131,7 +125,7 @@ impl Dispatcher<'_, '_> {
     }
 
     fn is_in_hand(&self, attempt: &Attempt) -> bool {
-        self.is_landing(attempt) || self.seats.iter().flatten().any(|seat| seat.attempt == attempt.id)
+        self.is_landing(attempt) || self.seats.of(attempt.id).is_some()
     }
 
     fn start_what_can_start(&mut self) -> Result<Board> {
@@ -148,13 +142,9 @@ impl Dispatcher<'_, '_> {
             board = self.view.board(self.shop, &self.landing)?;
         }
         if self.run.worked() >= self.shop.project.settings.work.timeout.0 {
-            self.seats
-                .iter()
-                .flatten()
-                .filter(|seat| seat.agent.is_some())
-                .for_each(|seat| seat.cancel.cancel());
+            self.seats.taken().filter(|seat| seat.agent.is_some()).for_each(|seat| seat.cancel.cancel());
         }
-        while let Some(seat) = self.free_seat()
+        while let Some(seat) = self.seats.free(self.shop.has_cheap_slots)
             && self.halt.is_none()
             && self.start_worker(seat, &board)?
         {
@@ -162,14 +152,6 @@ impl Dispatcher<'_, '_> {
         }
         self.start_landing(&board);
         Ok(board)
-    }
-
-    /// Where another slot costs next to nothing, a worker's next agent starts while its last change is judged.
-    fn free_seat(&self) -> Option<usize> {
-        let jobs = self.seats.len() / 2;
-        let may_overlap = jobs > 1 && self.shop.has_cheap_slots;
-        let working = self.seats.iter().flatten().filter(|seat| seat.agent.is_some() || !may_overlap);
-        self.seats.iter().position(Option::is_none).filter(|_| working.count() < jobs)
     }
 
     /// Ends attempts whose task a person has ticked, skipped, reworded or removed meanwhile, and sets
@@ -180,7 +162,7 @@ impl Dispatcher<'_, '_> {
             if shop.owns(attempt) && board.claimed_by(attempt).is_some() {
                 continue;
             }
-            match self.seats.iter().flatten().find(|seat| seat.attempt == attempt.id) {
+            match self.seats.of(attempt.id) {
                 Some(seat) => seat.cancel.cancel(),
                 None => dropped |= recovery::set_aside(shop, attempt.clone())?,
             }
@@ -206,7 +188,7 @@ impl Dispatcher<'_, '_> {
             },
         };
         let (shop, ended, cancel) = (self.shop, self.ended.0.clone(), self.cancel.child());
-        self.seats[seat] = Some(Seat { attempt: assignment.attempt.id, agent, cancel: cancel.clone() });
+        self.seats.take(seat, Seat { attempt: assignment.attempt.id, agent, cancel: cancel.clone() });
         let agent = agent.map(|index| {
             self.roster.members[index].running += 1;
             self.roster.members[index].agent.clone()
@@ -272,7 +254,7 @@ impl Dispatcher<'_, '_> {
         // While other changes are on their way, waiting as long as the full check takes at least halves its runs.
         let patience = shop.gate.check_duration().filter(|_| shop.project.settings.quick_check.is_some());
         let waited = self.gathering.get_or_insert_with(Instant::now).elapsed();
-        if self.has_workers() && patience.is_some_and(|patience| waited < patience) {
+        if self.seats.any_taken() && patience.is_some_and(|patience| waited < patience) {
             return;
         }
         (self.landing, self.gathering) = (batch.clone(), None);
@@ -283,10 +265,8 @@ impl Dispatcher<'_, '_> {
 
     fn take_in(&mut self, ended: Ended) -> Result<()> {
         let (result, agent) = match ended {
-            Ended::Agent { seat, result } => {
-                (result, self.seats[seat].as_mut().and_then(|seat| seat.agent.take()))
-            }
-            Ended::Worker { seat, result } => (result, self.seats[seat].take().and_then(|seat| seat.agent)),
+            Ended::Agent { seat, result } => (result, self.seats.end_agent(seat)),
+            Ended::Worker { seat, result } => (result, self.seats.leave(seat)),
             Ended::Queue(result) => {
                 self.landing.clear();
                 self.view.invalidate();
@@ -306,7 +286,7 @@ impl Dispatcher<'_, '_> {
             ErrorKind::Outage(outage) if !outage.needs_person() => self.rest(agent, outage)?,
             ErrorKind::Limit => drop(self.halt.get_or_insert(error)),
             _ => {
-                self.seats.iter().flatten().for_each(|seat| seat.cancel.cancel());
+                self.seats.taken().for_each(|seat| seat.cancel.cancel());
                 self.halt = Some(error);
             }
         }

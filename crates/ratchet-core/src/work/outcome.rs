@@ -76,6 +76,7 @@ pub fn land(tx: &Tx<'_>, attempt: &mut Attempt, commit: Option<Oid>, ticked: &[T
     let proof = attempt.proof.expect("nothing lands without a proof");
     (attempt.state, attempt.landed, attempt.reason, attempt.failure) =
         (AttemptState::Landed, commit, None, None);
+    attempt.details.landed_at = Some(tx.now);
     attempt.ended.get_or_insert(tx.now);
     attempt.save(tx)?;
     memory::record_outcome(tx, &attempt.details.instincts, true)?;

@@ -15,13 +15,20 @@ use crate::{Context, Project, Result};
 pub fn prune(project: &Project, before: Timestamp) -> Result<Vec<Oid>> {
     let live = project.store.write(|tx| {
         tx.execute(
-            "DELETE FROM attempts WHERE coalesce(ended, started) < ?
+            "DELETE FROM attempts WHERE coalesce(unixepoch(details ->> 'landed_at') * 1000, ended, started) < ?
              AND state IN ('landed', 'failed', 'undecided', 'undone')",
             [Millis(before)],
         )?;
         tx.execute(
             "DELETE FROM runs WHERE started < ? AND id < (SELECT max(id) FROM runs)",
             [Millis(before)],
+        )?;
+        // What a person said of a task, and why it is parked, stay: it may only be on another branch.
+        tx.execute_batch(
+            "UPDATE task_records SET record = json_remove(record, '$.paths')
+             WHERE record ->> 'last_attempt' NOT IN (SELECT id FROM attempts) AND record ->> 'paths' IS NOT NULL;
+             DELETE FROM task_records WHERE record ->> 'paths' IS NULL AND record ->> 'hold' IS NULL
+             AND record ->> 'note' IS NULL AND record ->> 'released' IS NOT TRUE",
         )?;
         attempts::live(tx)
     })?;

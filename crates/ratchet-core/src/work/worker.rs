@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::attempts::{self, Attempt, AttemptState, Failure, Texts};
 use super::board::Board;
+use super::lesson::Debt;
 use super::proposal::Proposal;
 use super::record::TaskRecord;
 use super::shop::Shop;
@@ -12,11 +13,9 @@ use crate::agent::{Agent, Mishap};
 use crate::backlog::{self, Backlog, Task};
 use crate::gate::{Submission, Verdict};
 use crate::host::{Cancel, crash_point};
-use crate::memory::{self, Retry};
-use crate::model::Model;
 use crate::slot::Slot;
 use crate::store::Tx;
-use crate::{Error, ErrorKind, Result, text};
+use crate::{Error, Result, text};
 
 pub(super) struct Assignment {
     pub attempt: Attempt,
@@ -61,6 +60,7 @@ pub(super) fn work(
     let store = &shop.project.store;
     let last = job.record.last_attempt.and_then(|id| store.read(|db| attempts::get(db, id)).ok());
     let familiar = last.as_ref().and_then(|last| Some(last.details.conversation.as_ref()?.folder.clone()));
+    let debt = last.as_ref().and_then(|last| Debt::after(last, job.attempt.id));
     let worked = shop.with_slot(familiar.as_deref(), |slot| {
         let mut mishap = None;
         match agent {
@@ -84,13 +84,18 @@ pub(super) fn work(
                 }
             },
         }
-        judge(shop, slot, &mut job, mishap, cancel)
+        judge(shop, slot, &mut job, mishap, debt, cancel)
     });
     match &worked {
         Err(error) if job.attempt.state == AttemptState::Running => {
             job.save(shop, |tx, attempt| outcome::leave_undecided(tx, attempt, &error.to_string()))?;
         }
-        Ok(()) if job.attempt.state == AttemptState::Queued => learn(shop, &job, last.as_ref(), cancel)?,
+        Ok(())
+            if job.attempt.state == AttemptState::Queued
+                && let Some(debt) = debt =>
+        {
+            debt.pay(shop, cancel)?
+        }
         _ => {}
     }
     worked
@@ -101,6 +106,7 @@ fn judge(
     slot: &mut Slot,
     job: &mut Assignment,
     mishap: Option<Mishap>,
+    debt: Option<Debt>,
     cancel: &Cancel,
 ) -> Result<()> {
     let (attempt, repo) = (&job.attempt, &shop.repo);
@@ -132,7 +138,8 @@ fn judge(
     match judgement.verdict {
         Verdict::Pass(proof) => job.save(shop, |tx, attempt| {
             (attempt.state, attempt.proof, attempt.ended) = (AttemptState::Queued, Some(proof), Some(tx.now));
-            attempt.save(tx)
+            attempt.save(tx)?;
+            debt.map_or(Ok(()), |debt| debt.record(tx))
         }),
         Verdict::NeedsPerson { reason } if mishap.is_none() => job
             .save(shop, |tx, attempt| outcome::wait_for_person(tx, attempt, AttemptState::Waiting, &reason)),
@@ -151,38 +158,5 @@ fn judge(
             };
             job.fail(shop, failure, &reason)
         }
-    }
-}
-
-/// A refusal that was the agent's own doing, and then a pass, is a lesson.
-fn learn(shop: &Shop, job: &Assignment, last: Option<&Attempt>, cancel: &Cancel) -> Result<()> {
-    let (project, attempt) = (&shop.project, &job.attempt);
-    let teaches = |last: &&Attempt| last.failure == Some(Failure::Gate) && !last.details.flaky;
-    let (Some(last), Some(candidate)) = (last.filter(teaches), &attempt.details.candidate) else {
-        return Ok(());
-    };
-    let retry = Retry {
-        task: &attempt.title,
-        reason: last.reason.as_deref().unwrap_or_default(),
-        output: &project.store.read(|db| last.texts(db))?.check_output,
-        diff: &shop.repo.diff(&candidate.base, &candidate.commit)?,
-    };
-    let settings = &project.settings.learn;
-    let reflector = settings
-        .reflector
-        .as_ref()
-        .or(settings.model.as_ref())
-        .and_then(|name| Model::resolve(project, name).ok());
-    match memory::learn_from_retry(
-        project,
-        reflector.as_ref(),
-        &retry,
-        &shop.meter.for_subject(&attempt.task),
-        cancel,
-    ) {
-        Err(error) if *error.kind() == ErrorKind::Invalid => {
-            shop.remark(format!("{}: no lesson was drawn: {error}", attempt.task))
-        }
-        learned => learned.map(drop),
     }
 }

@@ -25,8 +25,14 @@ pub trait Hazard {
     }
 }
 
-pub const ALL: [(&str, Scenario); 5] =
-    [("model_work", model_work), ("learn", learn), ("evolve", evolve), ("work", work), ("undo", undo)];
+pub const ALL: [(&str, Scenario); 6] = [
+    ("model_work", model_work),
+    ("learn", learn),
+    ("evolve", evolve),
+    ("work", work),
+    ("retry", retry),
+    ("undo", undo),
+];
 pub const WITH_A_MODEL: &[(&str, Scenario)] = ALL.split_at(3).0;
 
 pub fn for_each(scenarios: &[(&str, Scenario)], play: impl Fn(Scenario)) {
@@ -63,6 +69,20 @@ fn model_work(hazard: &mut dyn Hazard) {
     assert_eq!(env.git(&["status", "--porcelain"]), "?? TODO.md");
     assert!(!env.ratchet(&["log", "--json"]).expect(0).stdout.contains("attempt_failed"));
     assert_nothing_is_left(&env);
+}
+
+/// A task that is refused and then passes yields one lesson.
+fn retry(hazard: &mut dyn Hazard) {
+    let script = format!(
+        r#"if grep -q 'it is broken' "$PROMPT"; then rm -f broken; {HONEST}; else {HONEST}; touch broken; fi"#
+    );
+    let project = Fixture::new(&task("one"), &script);
+    hazard.run(&project, &["work"]).expect(0);
+    assert_eq!(project.landed(), ["one"]);
+    let lessons = project.ratchet(&["lessons", "--json"]).expect(0).json();
+    assert_eq!(lessons.as_array().map(Vec::len), Some(1), "{lessons}");
+    assert_eq!((&lessons[0]["cause"], &lessons[0]["occurrences"]), (&"it is broken".into(), &1.into()));
+    assert_nothing_is_left(&project);
 }
 
 /// A task is reverted once, and no tick outlives its code.
