@@ -3,8 +3,9 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use super::{Repo, Target};
+use super::{Entry, Repo, Target, nul_joined};
 use crate::host::GitLocation;
 use crate::types::Oid;
 use crate::{Context, Result, word_enum};
@@ -130,4 +131,18 @@ pub(crate) fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     io::copy(&mut source, &mut copy)?;
     copy.set_permissions(metadata.permissions())?;
     copy.set_modified(metadata.modified()?)
+}
+
+/// What makes `update-index -z --index-info` set a path, or remove it. `any_id` gives the length of ids.
+pub(crate) fn index_line(path: &Path, entry: Option<&Entry>, any_id: &Oid) -> Vec<u8> {
+    let head = match entry {
+        Some(entry) => format!("{} {}\t", entry.mode.octal(), entry.oid),
+        None => format!("0 {}\t", "0".repeat(any_id.as_str().len())),
+    };
+    [head.into_bytes(), nul_joined([path])].concat()
+}
+
+/// Whether a lock file of git's is there, and stays for two seconds.
+pub(crate) fn lingers(lock: &Path) -> bool {
+    (0..40).all(|_| lock.is_file().then(|| std::thread::sleep(Duration::from_millis(50))).is_some())
 }

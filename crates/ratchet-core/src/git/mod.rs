@@ -16,11 +16,12 @@ pub(crate) mod tests;
 mod tree;
 mod tree_format;
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use checkout::copy_index;
 pub use checkout::{Checkout, Operation};
+pub(crate) use checkout::{copy_index, index_line, lingers};
 pub use command::is_safe_to_inherit;
 pub(crate) use command::{Git, nul_joined, nul_split};
 pub use merge::{Conflict, Rebased};
@@ -109,6 +110,12 @@ impl Repo {
     pub fn version(&self) -> Result<String> {
         Ok(self.git(["version"]).text()?.trim_start_matches("git version ").to_owned())
     }
+}
+
+/// Those that lie inside no other. Git refuses to be given both a folder that becomes a file and a path in it.
+pub(crate) fn outermost<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<&'a Path> {
+    let all: BTreeSet<_> = paths.into_iter().map(PathBuf::as_path).collect();
+    all.iter().copied().filter(|path| !path.ancestors().skip(1).any(|folder| all.contains(folder))).collect()
 }
 
 /// The first few paths, for a message.

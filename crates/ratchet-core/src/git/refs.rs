@@ -1,13 +1,13 @@
 //! The branch that work lands on, and the refs under `refs/ratchet/` that keep candidates alive.
 
-use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::{fmt, fs};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Repo;
+use super::{Repo, lingers};
 use crate::error::once;
 use crate::types::Oid;
 use crate::{Error, Project, Result};
@@ -111,10 +111,25 @@ impl Repo {
 
     fn update_refs(&self, commands: &str) -> Result<()> {
         let request = format!("start\0{commands}commit\0");
-        self.0.pins.talk(&self.git(["update-ref", "--stdin", "-z"]), |updater| {
-            updater.ask(request.as_bytes())?;
-            updater.line().map(drop)
-        })
+        let update = || {
+            self.0.pins.talk(&self.git(["update-ref", "--stdin", "-z"]), |updater| {
+                updater.ask(request.as_bytes())?;
+                updater.line().map(drop)
+            })
+        };
+        update().or_else(|error| if self.remove_stale_pin_locks() { update() } else { Err(error) })
+    }
+
+    /// Only ratchet writes its pins, and for an instant, so a lock that stays there was left by a kill.
+    fn remove_stale_pin_locks(&self) -> bool {
+        let folder = self.location().common_dir.join(&self.0.namespace);
+        let files = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
+        let locks: Vec<_> = files
+            .map(ignore::DirEntry::into_path)
+            .filter(|file| file.extension().is_some_and(|kind| kind == "lock"))
+            .collect();
+        locks.iter().any(|lock| lingers(lock))
+            && locks.iter().filter(|lock| fs::remove_file(lock).is_ok()).count() > 0
     }
 
     /// The tags, in the form of a `packed-refs` file.

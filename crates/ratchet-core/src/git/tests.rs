@@ -146,3 +146,12 @@ fn a_snapshot_of_the_checkout_leaves_the_index_alone() {
     assert_eq!(repo.read(&snapshot, "a").unwrap().unwrap(), b"2");
     assert_eq!(env.git(&["status", "--porcelain"]), " M a\n?? new");
 }
+
+#[test]
+fn a_lock_that_a_kill_left_on_a_pin_is_removed() {
+    let env = repository(&[("a", "1")]);
+    let (_, repo) = open(&env);
+    env.write(".git/refs/ratchet/work/1.lock", "");
+    repo.pin("work/1", &repo.head().unwrap()).unwrap();
+    assert_eq!(env.git(&["rev-parse", "refs/ratchet/work/1"]), env.git(&["rev-parse", "HEAD"]));
+}

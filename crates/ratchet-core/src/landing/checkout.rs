@@ -1,43 +1,33 @@
-//! Moves the branch, and with it the checkout that has the branch, path by path.
+//! Works out what a landing writes in the checkout that has the branch, path by path.
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
+use super::mover::{Draft, Mover, Writes};
+use super::obstacles::{foreign_lock, inspect, without_checkout};
 use super::{Outcome, Plan};
-use crate::git::{Change, Checkout, Git, Mode, Repo, Target, list_paths, nul_joined, nul_split};
+use crate::git::{Change, Checkout, Entry, Mode, Repo, index_line, nul_split};
 use crate::host::crash_point;
-use crate::store::Lock;
-use crate::{Context, Project, Result, text};
-
-/// Past this many, asking git about the whole tree is cheaper than matching each path.
-const MOST_PATHSPECS: usize = 200;
-
-/// Takes the ref, its new and old value, a file of paths, a file of index entries and the receipt.
-/// An editor's own
-/// `git status` can hold the index for a moment, hence the tries.
-const MOVE: &str = r#"alias.ratchet-land=!land() {
-    git update-ref -m 'ratchet: landed' "$1" "$2" "$3" || exit
-    printf %s "$2" >"$6"
-    for try in 1 2 3 4 5; do
-        { test ! -s "$4" || git restore -q --ignore-skip-worktree-bits --source "$2" --staged --worktree \
-            --pathspec-from-file "$4" --pathspec-file-nul; } &&
-        { test ! -s "$5" || git update-index -z --index-info <"$5"; } && exit
-        sleep 1
-    done
-    exit 1
-}; land"#;
+use crate::{Error, Result, text};
 
 /// What a landing will write besides the ref.
 #[derive(Default)]
 pub(super) struct Update {
-    checkout: Option<Checkout>,
-    /// Paths on which the user has no work.
-    plain: Vec<PathBuf>,
-    /// Backlog files with the user's edits, and the entries that the index gets for them.
+    draft: Option<Draft>,
+    writes: Writes,
+    /// Backlog files with the user's edits.
     edited: Vec<PathBuf>,
-    index_entries: Vec<u8>,
+    /// How the files that it overwrites were before they were inspected.
+    seen: Vec<(PathBuf, Option<Stamp>)>,
+}
+
+type Stamp = (u64, u64, i64, i64);
+
+fn stamp(file: &Path) -> Option<Stamp> {
+    let found = file.symlink_metadata().ok()?;
+    Some((found.ino(), found.len(), found.ctime(), found.ctime_nsec()))
 }
 
 impl Update {
@@ -49,12 +39,15 @@ impl Update {
         let Some(checkout) = repo.checkout_of(&plan.target)? else {
             return Ok(without_checkout(&plan.target).map_or_else(|| Ok(Self::default()), Err));
         };
+        let draft = Draft::of(checkout.clone())?;
         let changes = repo.changes(&plan.from, &plan.to)?;
-        let edited = match inspect(repo, &checkout, &changes, &plan.ticked_files())? {
+        let files = changes.iter().map(|change| checkout.top.join(&change.path));
+        let seen = files.map(|file| (file.clone(), stamp(&file))).collect();
+        let edited = match inspect(repo, &checkout, &plan.from, &changes, &plan.ticked_files())? {
             Ok(edited) => edited,
             Err(obstacle) => return Ok(Err(obstacle)),
         };
-        let mut index_entries = Vec::new();
+        let mut entries = Vec::new();
         for path in &edited {
             let working = fs::read(checkout.top.join(path))
                 .ok()
@@ -66,146 +59,48 @@ impl Update {
                     path.display()
                 )));
             };
-            index_entries.extend(entry);
+            entries.extend(entry);
         }
-        let plain =
+        let paths =
             changes.into_iter().map(|change| change.path).filter(|path| !edited.contains(path)).collect();
-        Ok(Ok(Self { checkout: Some(checkout), plain, edited, index_entries }))
+        Ok(Ok(Self { draft: Some(draft), writes: Writes { paths, entries }, edited, seen }))
     }
 
-    pub fn carry_out<P>(
-        &self,
-        project: &Project,
-        repo: &Repo,
-        plan: &Plan<P>,
-        kind: &str,
-        lock: &Lock,
-    ) -> Result<Outcome> {
+    pub fn carry_out<P>(&self, mover: &Mover<'_>, plan: &Plan<P>) -> Result<Outcome> {
+        let repo = mover.repo;
         if plan.from == plan.to {
             return Ok(Outcome::Landed);
         }
-        let lists = [
-            ("landing-paths", &nul_joined(outermost(&self.plain))),
-            ("landing-entries", &self.index_entries),
-        ]
-        .map(|(name, bytes)| {
-            let file = project.store.dir().join(name);
-            fs::write(&file, bytes).context(|| format!("cannot write {}", file.display())).map(|()| file)
-        });
-        let git = repo.git(["ratchet-land", &plan.target.ref_name(), plan.to.as_str(), plan.from.as_str()]);
-        let git = git
-            .args(lists.into_iter().collect::<Result<Vec<_>>>()?)
-            .args([receipt(project, kind)])
-            .settings([MOVE])
-            .env("GIT_LITERAL_PATHSPECS", "1");
-        let moved = git
-            .folder(self.checkout.as_ref().map_or(repo.top(), |checkout| &checkout.top))
-            .holding(lock)
-            .run();
-        if let Err(error) = moved {
-            let tip = repo.tip(&plan.target)?;
-            return if tip == plan.from || repo.is_ancestor(&plan.to, &tip)? {
-                Err(error)
-            } else {
-                Ok(Outcome::Moved)
-            };
+        // Storing the intent can take seconds on a slow card.
+        if self.seen.iter().any(|(file, seen)| stamp(file) != *seen) {
+            return Ok(Outcome::Moved);
         }
-        crash_point(&format!("{kind}.moved"));
-        if let Some(checkout) = &self.checkout {
+        match mover.run(plan, Some(&plan.target.ref_name()), self.draft.as_ref(), &self.writes) {
+            Ok(true) => crash_point(&format!("{}.moved", mover.kind)),
+            Ok(false) => return Ok(Outcome::Moved),
+            Err(error) => {
+                let tip = repo.tip(&plan.target)?;
+                let is_ours = tip == plan.from || repo.is_ancestor(&plan.to, &tip)?;
+                return if is_ours { Err(error) } else { Ok(Outcome::Moved) };
+            }
+        }
+        if let Some(Draft { checkout, .. }) = &self.draft {
             self.edited.iter().try_for_each(|path| tick_working_file(repo, checkout, plan, path))?;
         }
         Ok(Outcome::Landed)
     }
 }
 
-/// A branch can move while it is checked out nowhere. A HEAD that is no longer detached is another branch.
-pub(super) fn without_checkout(target: &Target) -> Option<String> {
-    (*target == Target::Detached)
-        .then(|| "HEAD was detached when the run began, and is on a branch now; start ratchet again".into())
-}
-
-/// A file that names the commit to which a landing of `kind` last moved its branch. It tells a landing that
-/// never happened from one that the user has rebased since.
-pub(super) fn receipt(project: &Project, kind: &str) -> PathBuf {
-    project.store.dir().join(format!("{kind}.moved"))
-}
-
-/// Finds the user's work among `changes`. Gives those of `backlog_files` that have some, or what is in the way.
-pub(super) fn inspect(
-    repo: &Repo,
-    checkout: &Checkout,
-    changes: &[Change],
-    backlog_files: &[PathBuf],
-) -> Result<Result<Vec<PathBuf>, String>> {
-    if let Some(operation) = checkout.operation() {
-        return Ok(Err(format!("a {operation} is in progress in your checkout; finish or abort it")));
-    }
-    let index_lock = checkout.git_dir.join("index.lock");
-    let stays = |_| index_lock.exists().then(|| std::thread::sleep(Duration::from_millis(50))).is_some();
-    if (0..40).all(stays) {
-        return Ok(Err(format!(
-            "another git holds {}; if none is running, remove that file",
-            index_lock.display()
-        )));
-    }
-    let (edited, in_the_way): (Vec<_>, Vec<_>) =
-        users_work(repo, checkout, changes)?.into_iter().partition(|path| backlog_files.contains(path));
-    Ok(match &*in_the_way {
-        [] => Ok(edited),
-        paths => {
-            Err(format!("landing would touch your uncommitted {}; commit or move that", list_paths(paths)))
-        }
-    })
-}
-
-/// The changed paths at which the index or the working tree differs from HEAD, ignored files included.
-fn users_work(repo: &Repo, checkout: &Checkout, changes: &[Change]) -> Result<BTreeSet<PathBuf>> {
-    let touched: BTreeSet<&Path> = changes.iter().map(|change| &*change.path).collect();
-    let mut found = BTreeSet::new();
-    if touched.is_empty() {
-        return Ok(found);
-    }
-    let wanted = || touched.iter().filter(|_| touched.len() <= MOST_PATHSPECS);
-    let status =
-        ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"];
-    let listing =
-        in_checkout(repo, checkout, &status).env("GIT_OPTIONAL_LOCKS", "0").paths(wanted()).run()?;
-    // Status does not look at a file that is marked as assumed unchanged or outside a sparse checkout.
-    let marks = in_checkout(repo, checkout, &["ls-files", "-z", "-v"]).paths(wanted()).run()?;
-    let records = |listing, skip: usize| {
-        nul_split(listing).map(move |line| line.as_os_str().as_encoded_bytes().split_at(skip))
-    };
-    let hidden = records(&marks, 2).filter(|(tag, _)| *tag != b"H ").flat_map(|(_, path)| nul_split(path));
-    let reported = records(&listing, 3).flat_map(|(_, path)| nul_split(path));
-    let listed = reported.chain(hidden.filter(|path| checkout.top.join(path).exists()));
-    found
-        .extend(listed.filter(|path| path.ancestors().any(|part| touched.contains(part))).map(PathBuf::from));
-
-    for change in changes.iter().filter(|change| change.before.is_none()) {
-        let is_file =
-            |path: &Path| checkout.top.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
-        let removed = |path: &Path| path != change.path && touched.contains(path);
-        let above = change.path.ancestors().filter(|path| is_file(path) && !removed(path)).map(PathBuf::from);
-        // A folder may give way to a file only if the landing itself empties it.
-        let walk = ignore::WalkBuilder::new(checkout.top.join(&change.path)).standard_filters(false).build();
-        let inside = walk
-            .flatten()
-            .filter_map(|entry| Some(entry.path().strip_prefix(&checkout.top).ok()?.to_owned()));
-        found.extend(above.chain(inside.filter(|path| is_file(path) && !removed(path)).take(1)));
-    }
-    Ok(found)
-}
-
 /// The staged version of a backlog file with the landing's change, as `update-index --index-info` reads it.
 fn index_entry<P>(repo: &Repo, checkout: &Checkout, plan: &Plan<P>, path: &Path) -> Result<Option<Vec<u8>>> {
     let mut staged = std::ffi::OsString::from(":0:");
     staged.push(path);
-    let Ok(bytes) = in_checkout(repo, checkout, &["cat-file", "blob"]).args([staged]).run() else {
+    let Ok(bytes) = repo.git(["cat-file", "blob"]).folder(&checkout.top).args([staged]).run() else {
         return Ok(None);
     };
     let Some(joined) = plan.joined(repo, path, bytes)? else { return Ok(None) };
-    let mode = repo.entry(&plan.to, path)?.map_or(Mode::File, |entry| entry.mode).octal();
-    Ok(Some([format!("{mode} {}\t", repo.write_blob(&joined)?).into_bytes(), nul_joined([path])].concat()))
+    let mode = repo.entry(&plan.to, path)?.map_or(Mode::File, |entry| entry.mode);
+    Ok(Some(index_line(path, Some(&Entry { mode, oid: repo.write_blob(&joined)? }), &plan.to)))
 }
 
 /// Reads the file at the last moment, so that what the user has just saved is kept.
@@ -217,51 +112,53 @@ fn tick_working_file<P>(repo: &Repo, checkout: &Checkout, plan: &Plan<P>, path: 
 }
 
 /// Brings the checkout up to a branch that has moved: the paths that are still as they were, and the ticks.
-pub(super) fn roll_forward<P>(repo: &Repo, plan: &Plan<P>, lock: &Lock) -> Result<()> {
-    let Some(checkout) = repo.checkout_of(&plan.target)?.filter(|checkout| checkout.operation().is_none())
-    else {
-        return Ok(());
-    };
-    let tip = repo.tip(&plan.target)?;
+pub(super) fn roll_forward<P>(mover: &Mover<'_>, plan: &Plan<P>) -> Result<()> {
+    let repo = mover.repo;
+    loop {
+        let Some(checkout) =
+            repo.checkout_of(&plan.target)?.filter(|checkout| checkout.operation().is_none())
+        else {
+            return Ok(());
+        };
+        if let Some(held) = foreign_lock(&checkout) {
+            return Err(Error::conflict(held));
+        }
+        let writes = left_to_write(repo, &checkout, plan)?;
+        if mover.run(plan, None, Some(&Draft::of(checkout.clone())?), &writes)? {
+            return plan
+                .ticked_files()
+                .iter()
+                .try_for_each(|path| tick_working_file(repo, &checkout, plan, path));
+        }
+    }
+}
+
+fn left_to_write<P>(repo: &Repo, checkout: &Checkout, plan: &Plan<P>) -> Result<Writes> {
     let differing = |how: &[&str]| {
         let diff = ["diff", "--name-only", "-z", "--no-renames", plan.from.as_str()];
-        in_checkout(repo, &checkout, &diff).args(how).args(["--"]).run()
+        repo.git(diff).folder(&checkout.top).args(how).args(["--"]).run()
     };
     let (staged, working) = (differing(&["--cached"])?, differing(&[])?);
     let [staged, working] = [&staged, &working].map(|listing| nul_split(listing).collect::<BTreeSet<_>>());
     // A path that a later commit changed again was brought up by whoever made that commit.
     let overtaken: BTreeSet<_> =
-        repo.changes(&plan.to, &tip)?.into_iter().map(|change| change.path).collect();
+        repo.changes(&plan.to, &repo.tip(&plan.target)?)?.into_iter().map(|change| change.path).collect();
     let mut behind = repo.changes(&plan.from, &plan.to)?;
     behind.retain(|change| !staged.contains(&*change.path) && !overtaken.contains(&change.path));
-    let is_untouched = |change: &&Change| match change.before {
-        Some(_) => !working.contains(&*change.path),
-        None => checkout.top.join(&change.path).symlink_metadata().is_err(),
-    };
-    let untouched: Vec<_> = behind.iter().filter(is_untouched).map(|change| &change.path).collect();
-    let all: Vec<_> = behind.iter().map(|change| &change.path).collect();
-    for (paths, place) in [(untouched, "--worktree"), (all, "--staged")] {
-        for paths in outermost(paths).chunks(MOST_PATHSPECS) {
-            let restore =
-                ["restore", "-q", "--ignore-skip-worktree-bits", "--source", plan.to.as_str(), place];
-            in_checkout(repo, &checkout, &restore).paths(paths).holding(lock).run()?;
+    let mut writes = Writes::default();
+    for path in plan.ticked_files().iter().filter(|path| behind.iter().all(|change| change.path != **path)) {
+        writes.entries.extend(index_entry(repo, checkout, plan, path)?.unwrap_or_default());
+    }
+    for Change { path, before, after } in behind {
+        let is_untouched = match before {
+            Some(_) => !working.contains(&*path),
+            None => stamp(&checkout.top.join(&path)).is_none(),
+        };
+        if is_untouched {
+            writes.paths.push(path);
+        } else {
+            writes.entries.extend(index_line(&path, after.as_ref(), &plan.to));
         }
     }
-    for path in &plan.ticked_files() {
-        if let Some(entry) = index_entry(repo, &checkout, plan, path)? {
-            in_checkout(repo, &checkout, &["update-index", "-z", "--index-info"]).input(entry).run()?;
-        }
-        tick_working_file(repo, &checkout, plan, path)?;
-    }
-    Ok(())
-}
-
-/// When a file takes a folder's place, git refuses to be given both it and a path inside it.
-fn outermost<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<&'a Path> {
-    let all: BTreeSet<_> = paths.into_iter().map(PathBuf::as_path).collect();
-    all.iter().copied().filter(|path| !path.ancestors().skip(1).any(|folder| all.contains(folder))).collect()
-}
-
-fn in_checkout<'a>(repo: &'a Repo, checkout: &'a Checkout, args: &[&str]) -> Git<'a> {
-    repo.git(args).folder(&checkout.top)
+    Ok(writes)
 }

@@ -5,6 +5,8 @@
 //! apart. [`recover`] then only has to learn how it ended.
 
 mod checkout;
+mod mover;
+mod obstacles;
 mod seal;
 #[cfg(test)]
 mod tests;
@@ -18,12 +20,11 @@ use serde::{Deserialize, Serialize};
 pub use ticks::Tick;
 
 use self::checkout::Update;
+use self::mover::Mover;
 use crate::git::{Rebased, Repo, Target};
 use crate::store::Tx;
 use crate::types::{Candidate, Oid};
 use crate::{Error, Project, Result};
-
-const LOCK: &str = "landing";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Plan<P> {
@@ -41,7 +42,7 @@ pub struct Plan<P> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Outcome {
     Landed,
-    /// The target is no longer at `from`, and nothing was changed.
+    /// The target is no longer at `from`, or the user has just changed the checkout. Nothing was changed.
     Moved,
     /// The user's own work is in the way, and nothing was changed.
     Blocked(String),
@@ -56,7 +57,7 @@ pub fn land<P: Serialize>(
     plan: Plan<P>,
     record: impl FnOnce(&Tx<'_>, &Plan<P>) -> Result<()>,
 ) -> Result<Outcome> {
-    let lock = project.store.lock(LOCK)?;
+    let mover = Mover::wait(project, repo, kind)?;
     if repo.tip(&plan.target)? != plan.from {
         return Ok(Outcome::Moved);
     }
@@ -64,7 +65,7 @@ pub fn land<P: Serialize>(
         Ok(update) => update,
         Err(obstacle) => return Ok(Outcome::Blocked(obstacle)),
     };
-    let act = |plan: &Plan<P>| update.carry_out(project, repo, plan, kind, &lock);
+    let act = |plan: &Plan<P>| update.carry_out(&mover, plan);
     project.store.intend(
         kind,
         plan,
@@ -80,18 +81,17 @@ pub fn recover<P: DeserializeOwned>(
     kind: &'static str,
     record: impl Fn(&Tx<'_>, &Plan<P>) -> Result<()>,
 ) -> Result<()> {
-    // A git that outlived the last run holds the lock until it is done.
-    let lock = project.store.lock(LOCK)?;
+    let mover = Mover::wait(project, repo, kind)?;
     for intent in project.store.unfinished::<Plan<P>>(kind)? {
         let act = |plan: &Plan<P>| {
+            mover.remove_locks_of(plan)?;
             let tip = repo.resolve(&plan.target.ref_name())?;
             let landed =
                 tip.as_ref().map(|tip| repo.is_ancestor(&plan.to, tip)).transpose()?.unwrap_or(false);
             if landed {
-                checkout::roll_forward(repo, plan, &lock)?;
+                checkout::roll_forward(&mover, plan)?;
             }
-            let receipt = std::fs::read_to_string(checkout::receipt(project, kind)).unwrap_or_default();
-            Ok(landed || receipt == plan.to.as_str())
+            Ok(landed || mover.has_moved_branch(plan))
         };
         project.store.carry_out(
             intent,
@@ -110,10 +110,10 @@ pub fn obstacle(
     candidate: &Candidate,
     backlog_files: &[PathBuf],
 ) -> Result<Option<String>> {
-    let Some(checkout) = repo.checkout_of(target)? else { return Ok(checkout::without_checkout(target)) };
+    let Some(checkout) = repo.checkout_of(target)? else { return Ok(obstacles::without_checkout(target)) };
     let mut changes = repo.changes(&candidate.base, &candidate.commit)?;
     changes.retain(|change| !backlog_files.contains(&change.path));
-    Ok(checkout::inspect(repo, &checkout, &changes, &[])?.err())
+    Ok(obstacles::inspect(repo, &checkout, &repo.tip(target)?, &changes, &[])?.err())
 }
 
 /// The tree of `onto` without what `commit` changed. Its changes to `but` stay.

@@ -105,6 +105,22 @@ fn work_in_the_way_blocks_and_is_named() {
 }
 
 #[test]
+fn staged_and_removed_files_block_and_one_that_was_only_saved_again_does_not() {
+    let work = |line: &str| {
+        let bench = Bench::new(&[("a", "2"), ("d/x", ""), ("d", "2")]);
+        assert!(bench.env.command("sh").args(["-c", line]).status().unwrap().success());
+        bench
+    };
+    for line in
+        ["rm a", "git rm -q a", "git rm -q --cached a", "chmod +x a", "echo 3 > a; git add a; printf 1 > a"]
+    {
+        work(line).is_blocked_by("uncommitted a");
+    }
+    work("touch d/y; git add d/y; rm d/y").is_blocked_by("uncommitted d/y");
+    assert_eq!(work("cp a same; mv same a").land(), Outcome::Landed);
+}
+
+#[test]
 fn a_merge_in_progress_or_another_gits_lock_blocks() {
     for (file, cause) in [(".git/MERGE_HEAD", "a merge"), (".git/index.lock", "index.lock")] {
         let bench = Bench::new(&[]);
@@ -165,6 +181,68 @@ fn recovery_brings_the_checkout_up_and_tells_only_the_owner_once() {
     bench.recover("test");
     assert_eq!((bench.records.get(), bench.status()), (1, " M b".into()));
     assert_eq!(["a", "b", "TODO.md"].map(|path| bench.env.read(path)), ["2", "mine", TICKED]);
+}
+
+impl Bench {
+    /// A landing whose child runs `action` just before the git command `verb`.
+    fn with_interference(verb: &str, action: &str) -> Self {
+        let mut bench = Self::new(&[("a", "2")]);
+        let real = bench.project.host.which("git").unwrap();
+        let script = format!("[ \"$1\" != {verb} ] || {{ {action}; }}\nexec {} \"$@\"", real.display());
+        // Git puts this folder first on the PATH of an alias.
+        bench.env.write_script("../exec/git", &script);
+        bench.env.set("GIT_EXEC_PATH", bench.env.scratch().join("exec"));
+        (bench.project, bench.repo) = open(&bench.env);
+        bench
+    }
+}
+
+#[test]
+fn locks_that_a_killed_landing_left_are_removed() {
+    let in_update_ref = r#"echo "$5" > .git/refs/heads/main.lock; : > .git/HEAD.lock; kill -9 0"#;
+    let in_restore = r#": > "$GIT_INDEX_FILE.lock"; kill -9 0"#;
+    for (verb, death, records) in [("update-ref", in_update_ref, 0), ("restore", in_restore, 1)] {
+        let mut bench = Bench::with_interference(verb, death);
+        land(&bench.project, &bench.repo, "test", bench.plan.clone(), |_, _| bench.record()).unwrap_err();
+        assert!(bench.env.root.join(".git/index.lock").exists());
+        bench.env.vars.remove(std::ffi::OsStr::new("GIT_EXEC_PATH"));
+        (bench.project, bench.repo) = open(&bench.env);
+        bench.recover("test");
+        assert_eq!((bench.records.get(), bench.status()), (records, String::new()), "{verb}");
+        bench.env.commit_all("The user's git works");
+        assert_eq!(bench.env.read("a"), ["1", "2"][records as usize]);
+    }
+}
+
+#[test]
+fn another_gits_locks_outlast_recovery() {
+    let bench = Bench::with_interference("update-ref", "kill -9 0");
+    land(&bench.project, &bench.repo, "test", bench.plan.clone(), |_, _| bench.record()).unwrap_err();
+    std::fs::remove_dir(bench.env.root.join(".git/index.lock")).unwrap();
+    let locks = [".git/index.lock", ".git/refs/heads/main.lock"];
+    locks.iter().for_each(|lock| bench.env.write(lock, bench.plan.from.as_str()));
+    bench.recover("test");
+    assert!(locks.iter().all(|lock| bench.env.root.join(lock).exists()));
+}
+
+#[test]
+fn no_commit_of_the_users_falls_between_the_branch_and_the_index() {
+    let bench = Bench::with_interference("restore", "env -u GIT_INDEX_FILE git commit -qm Mine 2>/dev/null");
+    assert_eq!(bench.land(), Outcome::Landed);
+    assert_eq!([bench.env.git(&["show", "HEAD:a"]), bench.status()], ["2", ""]);
+}
+
+#[test]
+fn what_the_user_does_after_the_inspection_is_not_overwritten() {
+    for meanwhile in ["echo mine > a", "echo mine > b; git add b", "git switch -qc other"] {
+        let bench = Bench::new(&[("a", "2")]);
+        let mover = Mover::wait(&bench.project, &bench.repo, "test").unwrap();
+        let update = Update::work_out(&bench.repo, &bench.plan).unwrap().unwrap();
+        assert!(bench.env.command("sh").args(["-c", meanwhile]).status().unwrap().success());
+        let before = bench.status();
+        assert_eq!(update.carry_out(&mover, &bench.plan).unwrap(), Outcome::Moved, "{meanwhile}");
+        assert_eq!([bench.status(), bench.env.git(&["show", "main:a"])], [before, "1".into()]);
+    }
 }
 
 #[test]
