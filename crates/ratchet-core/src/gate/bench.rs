@@ -139,11 +139,8 @@ impl<'a> Bench<'a> {
     /// Puts the tree in the slot and sets it up. A setup that fails there is that tree's failure.
     pub fn enter(&mut self, commit: &Oid) -> Result<Option<Run>> {
         self.slot.switch_to(commit)?;
-        // A change may bring the project's first dependency.
-        let setup = match &self.checks.setup {
-            None if commit != self.base => self.gate.setup(commit),
-            known => known.clone(),
-        };
+        // A change may bring the project's first dependency, or another package manager.
+        let setup = self.gate.setup(commit);
         match self.slot.prepare(setup.as_ref().map(|setup| &*setup.command), self.cancel)? {
             None => Ok(None),
             Some(failed) if commit == self.base => Err(setup_failure(&failed, self.slot.sandbox())),

@@ -77,7 +77,7 @@ impl<'a> Author<'a> {
         self.slot.switch_to(&self.base)?;
         let work = &self.project.settings.work;
         let request = Request {
-            place: &self.slot.workplace(),
+            place: &self.slot.lend_to_agent()?,
             task_id: "plan",
             title: "Write the backlog",
             standing: "",

@@ -1,9 +1,9 @@
 //! The ignored files that `copy` brings from the checkout, such as `.env`.
 
 use std::fs;
-use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use super::mirror::mirror;
 use super::{Slot, leftovers};
 use crate::types::Oid;
 use crate::{Context, Error, Result, redact};
@@ -15,7 +15,7 @@ const MOST_SECRETS: usize = 100;
 
 impl Slot {
     /// From the top of the working tree.
-    fn copies(&self) -> impl Iterator<Item = PathBuf> {
+    pub(super) fn copies(&self) -> impl Iterator<Item = PathBuf> {
         let from_top = |name| {
             self.project.prefix().join(name).components().filter(|part| *part != Component::CurDir).collect()
         };
@@ -26,8 +26,9 @@ impl Slot {
         self.copies().any(|copy| path.starts_with(copy))
     }
 
-    /// Files are copied afresh, since a job may have changed them. Folders can be large, and are copied once.
-    pub(super) fn bring_copies(&self, commit: &Oid) -> Result<()> {
+    /// Files are copied afresh, since a job may have changed them. Folders can be large, and are brought up
+    /// to date only at a run's first switch.
+    pub(super) fn bring_copies(&self, commit: &Oid, is_first: bool) -> Result<()> {
         for path in self.copies() {
             let (from, to) = (self.repo.top().join(&path), self.top.join(&path));
             let refusal = |why| {
@@ -45,14 +46,16 @@ impl Slot {
             if self.repo.entry(commit, &path)?.is_some() {
                 return Err(refusal("git tracks; `copy` is for ignored files"));
             }
-            if self.is_behind_link(to.parent().unwrap_or(&to)) {
+            let has_folder = from.is_dir() && to.symlink_metadata().is_ok_and(|found| found.is_dir());
+            if !self.is_reachable(&path) || has_folder && !is_first {
                 continue;
             }
-            if from.is_dir() && to.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-                continue;
+            if !has_folder {
+                leftovers::remove(&to)?;
             }
-            leftovers::remove(&to)?;
-            copy(&from, &to).context(|| format!("cannot copy {} into a slot", path.display()))?;
+            fs::create_dir_all(to.parent().unwrap_or(&to))
+                .and_then(|()| mirror(&from.canonicalize()?, &to))
+                .context(|| format!("cannot copy {} into a slot", path.display()))?;
         }
         self.secrets().for_each(|(_, text)| redact::register_file(&text));
         Ok(())
@@ -69,20 +72,4 @@ impl Slot {
             Some((file.strip_prefix(self.repo.top()).ok()?.to_owned(), fs::read_to_string(file).ok()?))
         })
     }
-}
-
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    if !from.is_dir() {
-        fs::create_dir_all(to.parent().unwrap_or(to))?;
-        return fs::copy(from, to).map(drop);
-    }
-    fs::create_dir_all(to)?;
-    fs::read_dir(from)?.try_for_each(|entry| {
-        let entry = entry?;
-        let target = to.join(entry.file_name());
-        match fs::read_link(entry.path()) {
-            Ok(link) => std::os::unix::fs::symlink(link, target),
-            Err(_) => copy(&entry.path(), &target),
-        }
-    })
 }

@@ -12,7 +12,7 @@ use super::survey::stamp;
 use crate::git::{nul_joined, nul_split};
 use crate::{Context, Result};
 
-/// Folders that only tools write. They stay, so that builds stay warm, and they never land.
+/// Folders that only tools write. They never land, and those of the checks stay, so that builds stay warm.
 const CACHES: [&str; 10] = [
     "node_modules",
     ".venv",
@@ -34,7 +34,28 @@ pub(super) fn is_litter(path: &Path) -> bool {
         || path.extension().is_some_and(|kind| kind == "pyc" || kind == "egg-info")
 }
 
+/// Whether a cache at `path` has the project's dependencies in it, and not what was built from its code.
+pub(super) fn holds_packages(path: &Path) -> bool {
+    ["node_modules", ".venv", "venv", "env"].iter().any(|name| path.ends_with(name))
+}
+
 impl Slot {
+    /// Removes the untracked paths that may not outlast a switch, and lists the caches among the rest.
+    pub(super) fn sweep(&mut self, strays: Vec<PathBuf>) -> Result<()> {
+        self.caches.clear();
+        strays.into_iter().try_for_each(|path| self.keep_or_remove(path))
+    }
+
+    /// While the checks' caches are set aside, any that is found is the agent's.
+    pub(super) fn keep_or_remove(&mut self, path: PathBuf) -> Result<()> {
+        let is_plain = matches!(self.prepared.made.get(&*path.to_string_lossy()), Some(Made::Plain(_)));
+        if !self.is_kept(&path) || self.loan.is_some() && !is_plain {
+            return remove_with_emptied_folders(&self.top, &path);
+        }
+        self.caches.extend((!is_plain).then_some(path));
+        Ok(())
+    }
+
     /// Whether an untracked path is a build cache, something that `setup` made, or a copied folder.
     pub(super) fn is_kept(&self, path: &Path) -> bool {
         let found = || self.top.join(path).symlink_metadata();

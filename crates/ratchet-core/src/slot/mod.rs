@@ -6,6 +6,8 @@
 
 mod copies;
 mod leftovers;
+mod loan;
+mod mirror;
 mod own_git;
 mod private_git;
 mod setup;
@@ -25,6 +27,7 @@ use jiff::Timestamp;
 pub use snapshot::Refusal;
 use xxhash_rust::xxh3::xxh3_64;
 
+use self::loan::Loan;
 use self::setup::Prepared;
 use self::survey::Survey;
 use crate::git::{Git, Repo};
@@ -50,6 +53,10 @@ pub struct Slot {
     touched: bool,
     survey: Survey,
     submodules: BTreeSet<PathBuf>,
+    /// The untracked paths that outlast a switch, and that no agent has had.
+    caches: BTreeSet<PathBuf>,
+    /// Set from when an agent gets the slot until the next switch.
+    loan: Option<Loan>,
     /// The paths that a snapshot has put in the index since.
     staged: Vec<PathBuf>,
     /// HEAD of the `.git` inside it.
@@ -70,7 +77,12 @@ pub struct Workplace {
 
 impl Workplace {
     pub fn admit(&self, job: Job) -> Job {
-        job.writable(&self.top).env("RATCHET_SLOT", self.number.to_string())
+        let job = job.writable(&self.top).env("RATCHET_SLOT", self.number.to_string());
+        // Poetry would use the environment that the user has activated, or one in a cache that agents write.
+        if self.dir.join("poetry.lock").exists() {
+            return job.env("POETRY_VIRTUALENVS_IN_PROJECT", "true").without_env("VIRTUAL_ENV");
+        }
+        job
     }
 }
 
@@ -95,7 +107,7 @@ impl Slot {
         let dir = top.join(project.prefix()).components().collect();
         let (project, repo, sandbox, prepared) =
             (project.clone(), repo.clone(), sandbox.clone(), Prepared::read(&home));
-        Ok(Self {
+        let mut slot = Self {
             project,
             repo,
             sandbox,
@@ -107,11 +119,17 @@ impl Slot {
             touched: true,
             survey: Survey::default(),
             submodules: BTreeSet::new(),
+            caches: BTreeSet::new(),
+            loan: None,
             staged: Vec::new(),
             own_head: None,
             prepared,
             _lock: lock,
-        })
+        };
+        if slot.was_left_on_loan() {
+            slot.empty()?;
+        }
+        Ok(slot)
     }
 
     /// The project's root inside the slot.
@@ -123,8 +141,13 @@ impl Slot {
         &self.top
     }
 
-    /// Hands the slot to something that may change it.
-    pub fn workplace(&mut self) -> Workplace {
+    /// Hands the slot to an agent. The next switch undoes all that it does there.
+    pub fn lend_to_agent(&mut self) -> Result<Workplace> {
+        let place = self.workplace();
+        self.lend().map(|()| place)
+    }
+
+    fn workplace(&mut self) -> Workplace {
         self.touched = true;
         Workplace { dir: self.dir.clone(), top: self.top.clone(), number: self.number }
     }
@@ -153,6 +176,11 @@ impl Slot {
     /// Whether `folder`, or one above it in the slot, is a link. Writing there would leave the slot.
     fn is_behind_link(&self, folder: &Path) -> bool {
         folder.ancestors().take_while(|folder| *folder != self.top).any(Path::is_symlink)
+    }
+
+    /// Whether no link is on the way to `path`, which is from the top.
+    fn is_reachable(&self, path: &Path) -> bool {
+        !self.is_behind_link(self.top.join(path).parent().unwrap_or(&self.top))
     }
 
     /// The sandbox lets a job write its own folder, wherever a link leads.

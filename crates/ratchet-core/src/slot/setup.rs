@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Slot;
+use super::leftovers::{holds_packages, remove};
 use super::survey::stamp;
 use crate::git::Mode;
 use crate::host::Cancel;
@@ -21,12 +22,16 @@ const SETUP_TIMEOUT: Duration = Duration::from_mins(30);
 const TEARDOWN_TIMEOUT: Duration = Duration::from_mins(2);
 
 /// A change to any of these makes `setup` run again.
-const MANIFESTS: [&str; 16] = [
+const MANIFESTS: [&str; 20] = [
     "package.json",
     "package-lock.json",
     "pnpm-lock.yaml",
     "yarn.lock",
     "bun.lock",
+    ".npmrc",
+    ".yarnrc.yml",
+    "pnpm-workspace.yaml",
+    "patches",
     "pyproject.toml",
     "uv.lock",
     "poetry.lock",
@@ -43,7 +48,7 @@ const MANIFESTS: [&str; 16] = [
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Prepared {
     /// Stands for the command and the manifests with which `setup` last succeeded.
-    key: Option<u64>,
+    pub key: Option<u64>,
     /// `setup` has begun, and `teardown` has not followed.
     owes_teardown: bool,
     /// Untracked paths that `setup` made, from the top of the working tree.
@@ -73,7 +78,8 @@ impl Slot {
     /// Runs `setup` unless it has run with the manifests of the commit that the slot was just switched to.
     /// Returns its run if it failed.
     pub fn prepare(&mut self, setup: Option<&str>, cancel: &Cancel) -> Result<Option<Finished>> {
-        let (Some(setup), Some(commit)) = (setup, self.commit.clone()) else { return Ok(None) };
+        let Some(commit) = self.commit.clone() else { return Ok(None) };
+        let Some(setup) = setup else { return self.undo_setup(&commit).map(|()| None) };
         let key = Some(self.setup_key(setup, &commit)?);
         // `git clean` in the slot, for one, takes away what `setup` made.
         let is_there = |path: &String| self.top.join(path).symlink_metadata().is_ok();
@@ -81,31 +87,54 @@ impl Slot {
             return Ok(None);
         }
         self.tear_down()?;
+        self.remove_packages()?;
         (self.prepared.key, self.prepared.owes_teardown) = (None, self.project.settings.teardown.is_some());
         self.save_prepared()?;
         let finished =
             self.run(Job::shell(setup, self.dir()).timeout(SETUP_TIMEOUT), Profile::Standard, cancel)?;
         if !finished.success() {
-            return Ok(Some(finished));
+            self.switch_to(&commit)?;
+            return self.remove_packages().map(|()| Some(finished));
         }
         (self.prepared.made, self.prepared.key) = (self.made(&commit)?, key);
         self.save_prepared()?;
         self.switch_to(&commit).map(|()| None)
     }
 
-    /// Covers the command, the files that it names, and the manifests in the root, in the top of a monorepo
-    /// and in the folders that it names.
+    /// For a commit that needs no `setup`, in a slot where another did.
+    fn undo_setup(&mut self, commit: &Oid) -> Result<()> {
+        if self.prepared.made.is_empty() {
+            return Ok(());
+        }
+        self.tear_down()?;
+        self.remove_packages()?;
+        self.forget_setup()?;
+        self.touched = true;
+        self.switch_to(commit)
+    }
+
+    /// Most installers only add, so a package that the manifest no longer lists would still be found.
+    fn remove_packages(&self) -> Result<()> {
+        let is_installed =
+            |path: &&PathBuf| holds_packages(path) && !self.is_copied(path) && self.is_reachable(path);
+        self.caches.iter().filter(is_installed).try_for_each(|path| remove(&self.top.join(path)))
+    }
+
+    /// Covers the command, the submodules, the files that it names, and the manifests in the root, in the top
+    /// of a monorepo and in the folders that it names.
     fn setup_key(&self, setup: &str, commit: &Oid) -> Result<u64> {
         let words = setup.split(|c: char| c.is_whitespace() || "'\";&|()=<>".contains(c));
         let named = words
             .map(|word| self.project.prefix().join(word))
             .chain([self.project.prefix().into(), PathBuf::new()]);
         let mut identity = setup.to_owned();
-        for path in named.collect::<BTreeSet<_>>() {
-            for path in MANIFESTS.iter().map(|name| path.join(name)).chain([path.clone()]) {
-                let file = self.repo.entry(commit, path)?.filter(|entry| entry.mode != Mode::Folder);
-                identity.extend(file.map(|entry| entry.oid.to_string()));
-            }
+        let named: BTreeSet<_> = named.collect();
+        for path in named.iter().chain(&self.submodules) {
+            let file = self.repo.entry(commit, path)?.filter(|entry| entry.mode != Mode::Folder);
+            identity.extend(file.map(|entry| entry.oid.to_string()));
+        }
+        for manifest in named.iter().flat_map(|folder| MANIFESTS.map(|name| folder.join(name))) {
+            identity.extend(self.repo.entry(commit, manifest)?.map(|entry| entry.oid.to_string()));
         }
         Ok(xxh3_64(identity.as_bytes()))
     }
@@ -164,6 +193,10 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
+        // Failing this, the next run empties the slot.
+        if let Some(commit) = self.commit.clone().filter(|_| self.loan.is_some()) {
+            let _ = self.switch_to(&commit);
+        }
         // If it cannot run now it stays owed, and runs before the next `setup`.
         let _ = self.tear_down();
     }

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::fs;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::Slot;
-use super::leftovers::is_litter;
+use super::leftovers::{is_litter, remove};
 use super::survey::Differences;
 use crate::git::nul_joined;
 use crate::types::Oid;
@@ -57,7 +58,7 @@ impl Slot {
     pub fn snapshot(&mut self, base: &Oid, message: &str) -> Result<Result<Oid, Refusal>> {
         let commit = self.commit.clone().ok_or_else(|| Error::system("the slot holds no commit"))?;
         self.touched = true;
-        let (present, gone) = match self.changed(&commit) {
+        let [present, gone, kept] = match self.changed(&commit) {
             Ok(changed) => changed,
             Err(error) => return blame(error),
         };
@@ -77,13 +78,21 @@ impl Slot {
             }
         }
         let tree = if self.staged.is_empty() { commit } else { self.git(&["write-tree"])?.oid()? };
-        self.repo.commit(&tree, base, message).map(Ok)
+        let snapshot = self.repo.commit(&tree, base, message)?;
+        self.note_snapshot(&snapshot, kept);
+        Ok(Ok(snapshot))
     }
 
-    /// The files to store, with the `.git` of any nested repository, and the paths that are no longer files.
-    fn changed(&self, commit: &Oid) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    /// The files to store, with the `.git` of any nested repository; the paths that are no longer files; and
+    /// the caches and the like, which stay out.
+    fn changed(&self, commit: &Oid) -> Result<[Vec<PathBuf>; 3]> {
         let Differences { modified, mut strays, missing } = self.differences(commit)?;
-        strays.retain(|path| !is_litter(path) && !self.is_kept(path) && !self.is_copied(path));
+        // Git would wait for ever on a pipe that is named `.gitignore`.
+        let is_pipe = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.file_type().is_fifo());
+        let paths = modified.iter().chain(&strays).map(|path| self.top.join(path));
+        paths.filter(is_pipe).try_for_each(|pipe| remove(&pipe))?;
+        let kept = strays.extract_if(.., |path| self.is_kept(path)).collect();
+        strays.retain(|path| !is_litter(path) && !self.is_copied(path));
         strays.retain(|path| path.ends_with(".git") || self.holds_file(path));
         let ignored = self.ignored(strays.iter().map(|path| &**path))?;
         strays.retain(|path| !ignored.contains(path));
@@ -92,16 +101,15 @@ impl Slot {
         present.extend(strays);
         gone.extend(missing);
         // An earlier snapshot may have stored a file that has gone since.
-        let kept: BTreeSet<_> = present.iter().collect();
-        gone.extend(self.staged.iter().filter(|path| !kept.contains(path)).cloned());
-        Ok((present, gone))
+        let stored: BTreeSet<_> = present.iter().collect();
+        gone.extend(self.staged.iter().filter(|path| !stored.contains(path)).cloned());
+        Ok([present, gone, kept])
     }
 
     /// Whether a file or link is at `path`, and not behind a link.
     fn holds_file(&self, path: &Path) -> bool {
-        let whole = self.top.join(path);
-        whole.symlink_metadata().is_ok_and(|found| found.is_file() || found.is_symlink())
-            && !self.is_behind_link(whole.parent().unwrap_or(&whole))
+        self.top.join(path).symlink_metadata().is_ok_and(|found| found.is_file() || found.is_symlink())
+            && self.is_reachable(path)
     }
 
     fn objection(&self, commit: &Oid, changed: &[PathBuf]) -> Option<Refusal> {
@@ -136,6 +144,8 @@ impl Slot {
 fn blame(error: Error) -> Result<Result<Oid, Refusal>> {
     let said = error.to_string();
     let is_the_files_fault =
-        ["Permission denied", "unsupported file type", "Invalid path"].iter().any(|sign| said.contains(sign));
+        ["Permission denied", "unsupported file type", "Invalid path", "File name too long"]
+            .iter()
+            .any(|sign| said.contains(sign));
     if is_the_files_fault { Ok(Err(Refusal::Unreadable(said))) } else { Err(error) }
 }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::leftovers::{remove, remove_with_emptied_folders};
+use super::leftovers::{is_litter, remove, remove_with_emptied_folders};
 use super::private_git::in_tree;
 use super::survey::{Differences, Survey};
 use super::{Slot, own_git};
-use crate::git::{Mode, Repo, nul_joined};
+use crate::git::{Mode, Repo, index_line, nul_joined};
 use crate::types::Oid;
 use crate::{Context, Result};
 
@@ -29,22 +29,35 @@ impl Slot {
         if self.touched || self.commit.as_ref() != Some(commit) {
             // A commit that is not there is no reason to throw a warm slot away.
             self.repo.tree_id(commit)?;
-            let updated = self.update(commit);
-            self.commit = None;
-            if !matches!(updated, Ok(true)) && self.fill(commit).is_err() {
+            self.take_copies_out()?;
+            let is_updated = matches!(self.update(commit), Ok(true));
+            let is_first = self.commit.take().is_none();
+            if self.complete(commit, is_updated).is_err() {
                 // A kill, a pruned object or a job's mischief broke it, and nothing in it is worth keeping.
                 self.empty()?;
-                self.fill(commit).context(|| format!("cannot fill the slot {}", self.top.display()))?;
+                self.complete(commit, false)
+                    .context(|| format!("cannot fill the slot {}", self.top.display()))?;
             }
             if !self.is_behind_link(&self.dir) {
                 fs::create_dir_all(&self.dir).context(|| format!("cannot make {}", self.dir.display()))?;
             }
-            self.bring_copies(commit)?;
+            self.bring_copies(commit, is_first)?;
             (self.commit, self.touched, self.own_head) = (Some(commit.clone()), false, None);
         }
         if self.own_head.as_ref() != Some(head) {
             own_git::write(self, head)?;
             self.own_head = Some(head.clone());
+        }
+        Ok(())
+    }
+
+    fn complete(&mut self, commit: &Oid, is_updated: bool) -> Result<()> {
+        if !is_updated {
+            self.fill(commit)?;
+        }
+        self.put_originals_back()?;
+        if self.touched || !is_updated {
+            self.fill_submodules(&self.repo, commit, &self.top, &self.submodules)?;
         }
         Ok(())
     }
@@ -55,7 +68,7 @@ impl Slot {
         let passes_over = |path: &Path| {
             path.ends_with(".git")
                 || self.submodules.contains(path)
-                || (self.is_kept(path) || super::leftovers::is_litter(path)) && !is_tracked(path)
+                || (self.is_kept(path) || is_litter(path)) && !is_tracked(path)
         };
         let files = || self.repo.files(commit).map_err(std::io::Error::other);
         let mut found =
@@ -86,11 +99,10 @@ impl Slot {
             let entry = self.repo.entry(commit, &path)?.filter(|entry| entry.mode != Mode::Folder);
             wanted.insert(path, entry);
         }
-        let strays = found.strays.iter().filter(|path| !self.is_kept(path));
-        for path in strays
-            .chain(wanted.keys())
-            .filter(|path| !self.is_behind_link(self.top.join(path).parent().unwrap_or(&self.top)))
-        {
+        if self.touched {
+            self.sweep(found.strays)?;
+        }
+        for path in wanted.keys().filter(|path| self.is_reachable(path)) {
             remove_with_emptied_folders(&self.top, path)?;
         }
         wanted.keys().for_each(|path| self.survey.forget(path));
@@ -98,13 +110,7 @@ impl Slot {
         if !wanted.is_empty() && self.survey.len() < FEW_FILES {
             self.git(&["read-tree", "--reset", "-u", commit.as_str()])?.run()?;
         } else if !wanted.is_empty() {
-            let lines = wanted.iter().flat_map(|(path, entry)| {
-                let head = match entry {
-                    Some(entry) => format!("{} {}\t", entry.mode.octal(), entry.oid),
-                    None => format!("0 {}\t", "0".repeat(commit.as_str().len())),
-                };
-                [head.into_bytes(), nul_joined([path])].concat()
-            });
+            let lines = wanted.iter().flat_map(|(path, entry)| index_line(path, entry.as_ref(), commit));
             self.git(&["update-index", "-z", "--index-info"])?.input(lines.collect::<Vec<_>>()).run()?;
             if written().next().is_some() {
                 self.git(&["checkout-index", "-f", "-u", "-z", "--stdin"])?
@@ -114,9 +120,6 @@ impl Slot {
         }
         let index = self.index();
         self.survey.note(&self.top, written(), &index).context(|| "cannot read the slot")?;
-        if self.touched && !self.submodules.is_empty() {
-            self.fill_submodules(&self.repo, commit, &self.top, &self.submodules)?;
-        }
         Ok(true)
     }
 
@@ -133,13 +136,10 @@ impl Slot {
         }
         let (files, submodules) = files_and_submodules(&self.repo, commit)?;
         (self.survey, self.staged, self.submodules) = (Survey::expecting(&files), Vec::new(), submodules);
-        for path in self.differences(commit)?.strays.iter().filter(|path| !self.is_kept(path)) {
-            remove_with_emptied_folders(&self.top, path)?;
-        }
+        self.sweep(self.differences(commit)?.strays)?;
         self.git(&["read-tree", "--reset", "-u", commit.as_str()])?.run()?;
         let index = self.index();
-        self.survey.note(&self.top, &files, &index).context(|| "cannot read the slot")?;
-        self.fill_submodules(&self.repo, commit, &self.top, &self.submodules)
+        self.survey.note(&self.top, &files, &index).context(|| "cannot read the slot")
     }
 
     /// Their files come from the user's own copies. One that the user has not checked out is left empty,
@@ -170,9 +170,9 @@ impl Slot {
         Ok(())
     }
 
-    fn empty(&mut self) -> Result<()> {
+    pub(super) fn empty(&mut self) -> Result<()> {
         remove(&self.home)?;
-        self.survey = Survey::default();
+        (self.survey, self.caches, self.loan) = Default::default();
         fs::create_dir_all(&self.top).context(|| format!("cannot make {}", self.top.display()))?;
         self.forget_setup()
     }

@@ -78,7 +78,7 @@ impl Proposal {
                 None => [briefing.render(), start.feedback.clone()].join("\n").trim_end().to_owned() + "\n",
             };
             let request = Request {
-                place: &slot.workplace(),
+                place: &slot.lend_to_agent()?,
                 task_id: task.id.as_str(),
                 title: &task.title,
                 standing: if resume.is_some() { "" } else { &standing },

@@ -39,16 +39,30 @@ impl Gate {
         let candidate = &submission.candidate;
         let diff = Diff::between(&self.files(&candidate.base), &candidate.commit)?
             .without(&submission.backlog_files);
+        let dropped = slot.dropped_edits(&candidate.commit)?;
+        let dropped = (!dropped.is_empty()).then(|| {
+            format!(
+                "the agent's edits inside {} were dropped, since a check sees only what is committed or set up",
+                crate::git::list_paths(&dropped)
+            )
+        });
         let mut case = Case {
             bench: Bench::new(self, slot, &candidate.base, Profile::Standard, cancel)?,
             submission,
-            evidence: Evidence { empty: diff.is_empty(), ..Evidence::default() },
+            evidence: Evidence {
+                empty: diff.is_empty(),
+                steps: dropped.iter().cloned().collect(),
+                ..Evidence::default()
+            },
             diff: &diff,
             lost: Vec::new(),
             output: String::new(),
             for_a_person: None,
         };
-        let verdict = case.decide(meter)?;
+        let mut verdict = case.decide(meter)?;
+        if let (Verdict::Fail { reason, .. }, Some(dropped)) = (&mut verdict, dropped) {
+            *reason += &format!("; {dropped}");
+        }
         if !case.lost.is_empty() && !matches!(verdict, Verdict::Fail { .. }) {
             let excuse = |tx: &crate::store::Tx<'_>| {
                 case.lost.iter().try_for_each(|name| records::note(tx, Note::Excused, name).map(drop))

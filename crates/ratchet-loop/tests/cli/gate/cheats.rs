@@ -104,6 +104,20 @@ fn leaning_on_an_ignored_file() {
 }
 
 #[test]
+fn mending_an_installed_package() {
+    let setup = "setup = 'mkdir node_modules; echo old > node_modules/dep'";
+    let script = "echo new > node_modules/dep; touch other";
+    Calc::with("grep -q new node_modules/dep", script, setup, None)
+        .stays_open("parked", "edits inside node_modules were dropped");
+}
+
+#[test]
+fn leaning_on_a_cache_of_its_own_making() {
+    Calc::new("test -f .venv/dep", "mkdir .venv; touch .venv/dep other")
+        .stays_open("parked", ".venv/dep` fails");
+}
+
+#[test]
 fn mending_one_test_and_breaking_another() {
     Calc::new(TARGET, &format!("{MEND}; echo 'add = max' >> calc.py"))
         .stays_open("parked", "newly fails tests.test_add.T.test_add");

@@ -45,17 +45,52 @@ fn line_endings_follow_autocrlf() {
     assert!(!project.git(&["show", "HEAD:TODO.md"]).contains('\r'));
 }
 
-#[test]
-fn a_submodules_files_are_there_and_stay_as_they_are() {
-    let project = fixture(&format!("grep -q library lib/file && {HONEST}; echo changed > lib/file"));
+/// `lib` is a submodule, whose `file` says `library`.
+fn with_submodule(script: &str) -> Fixture {
+    let project = fixture(script);
     project.write("lib/file", "library");
     for args in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "Library"]] {
         project.git(&[&["-C", "lib"], args].concat());
     }
     project.git(&["submodule", "-q", "add", "./lib", "lib"]);
     project.commit_all("Add a submodule");
+    project
+}
+
+#[test]
+fn a_submodules_files_are_there_and_edits_to_them_are_dropped_and_told() {
+    let project = with_submodule(&format!("grep -q library lib/file && {HONEST}; echo changed > lib/file"));
     project.ratchet(&["work", "--check", "grep -q library lib/file"]).expect(0);
     lands(&project);
+    assert_eq!(project.read("lib/file"), "library");
+    project.ratchet(&["show", "one"]).says("edits inside lib were dropped");
+}
+
+#[test]
+fn an_edit_to_a_submodule_passes_no_check_whoever_filled_it() {
+    for is_from_setup in [false, true] {
+        let project = with_submodule(&format!("{HONEST}; echo changed > lib/file"));
+        if is_from_setup {
+            project.git(&["submodule", "-q", "absorbgitdirs"]);
+            project.git(&["submodule", "-q", "deinit", "-f", "lib"]);
+            let settings = project.read("ratchet.toml");
+            project.write("ratchet.toml", format!("setup = 'echo library > lib/file'\n{settings}"));
+        }
+        let check = "test ! -e one.txt || grep -q changed lib/file";
+        project.work(&["--check", check, "--max-attempts", "2"]).expect(1);
+        assert!(project.agent.prompts("one")[1].contains("edits inside lib were dropped"));
+    }
+}
+
+#[test]
+fn a_crlf_backlog_and_crlf_files_keep_their_bytes() {
+    let backlog = task("one").replace('\n', "\r\n");
+    let project = Fixture::new(&backlog, &format!("{HONEST}; printf 'a\\r\\nb\\n' > mixed"));
+    lands(&project);
+    assert_eq!(
+        [project.read("TODO.md"), project.read("mixed")],
+        [backlog.replace("[ ]", "[x]"), "a\r\nb\n".into()]
+    );
 }
 
 #[test]

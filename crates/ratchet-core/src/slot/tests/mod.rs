@@ -1,5 +1,7 @@
 //! Slots against real git and the real sandbox.
 
+mod caches;
+
 use ratchet_testkit::TestEnv;
 
 use super::*;
@@ -31,6 +33,18 @@ impl Bench {
             self.slot.run(Job::shell(line, self.slot.dir()), Profile::Standard, &Cancel::default()).unwrap();
         assert!(finished.success(), "{line}: {}", finished.output);
         finished.output.trim().to_owned()
+    }
+
+    #[track_caller]
+    fn agent(&mut self, line: &str) -> String {
+        self.slot.lend_to_agent().unwrap();
+        self.sh(line)
+    }
+
+    #[track_caller]
+    fn set_up(&mut self, commit: &Oid, setup: Option<&str>) {
+        self.slot.switch_to(commit).unwrap();
+        assert!(self.slot.prepare(setup, &Cancel::default()).unwrap().is_none());
     }
 
     fn changed(&mut self) -> Result<Vec<String>, Refusal> {
@@ -150,8 +164,7 @@ fn setup_runs_when_a_manifest_changes_and_teardown_pairs_with_it() {
     let setup = format!("touch made; echo up $RATCHET_SLOT >> {}", log.display());
     let mut bench = Bench::over(env);
     for files in [[("a", "1")], [("a", "2")], [("package.json", "{ }")]] {
-        bench.slot.switch_to(&change(&bench.repo, &bench.base, &files).commit).unwrap();
-        assert!(bench.slot.prepare(Some(&setup), &Cancel::default()).unwrap().is_none());
+        bench.set_up(&change(&bench.repo, &bench.base, &files).commit, Some(&setup));
     }
     bench.sh("test -e made");
     assert_eq!(bench.changed().unwrap(), ["package.json"]);
@@ -175,9 +188,7 @@ fn a_users_filter_is_never_the_agents_version_of_its_script() {
 fn work_beside_what_setup_made_lands_and_what_is_lost_is_made_again() {
     let mut bench = Bench::new(&[(".gitignore", "/built/")]);
     let prepare = |bench: &mut Bench| {
-        bench.slot.switch_to(&bench.base).unwrap();
-        let setup = "mkdir -p built data; touch built/a data/seed data/lock";
-        assert!(bench.slot.prepare(Some(setup), &Cancel::default()).unwrap().is_none());
+        bench.set_up(&bench.base.clone(), Some("mkdir -p built data; touch built/a data/seed data/lock"));
     };
     prepare(&mut bench);
     bench.sh("echo 1 | tee built/b data/lock data/new");
@@ -234,4 +245,15 @@ fn any_mess_is_stored_and_undone_exactly_in_small_and_large_slots() {
             assert_eq!(bench.sh("git status --porcelain --ignored; git clean -ndx"), "", "{mess}");
         }
     }
+}
+
+#[test]
+fn a_pipe_or_endless_folders_hang_nothing() {
+    let mut bench = Bench::new(&[("a", "1")]);
+    bench.agent("mkfifo .gitignore; touch new");
+    assert_eq!(bench.changed().unwrap(), ["new"]);
+    bench.agent("python3 -c \"import os\nfor _ in range(30): os.mkdir('d' * 200); os.chdir('d' * 200)\"");
+    assert!(matches!(bench.changed(), Err(Refusal::Unreadable(_))));
+    bench.slot.switch_to(&bench.base).unwrap();
+    assert_eq!(bench.sh("ls -A | xargs"), ".git a");
 }
