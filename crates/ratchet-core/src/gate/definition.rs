@@ -1,6 +1,6 @@
 //! What a check consists of: the scripts, package.json entries and Makefile rules that it runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::change::{Tree, paths};
 use super::runner::{self, Runner};
@@ -50,7 +50,9 @@ impl Definition {
         parts.extend(&self.0);
         let edit = |(name, part): (&String, &Part)| {
             let [old, new] = [self, new].map(|side| side.0.get(name).map(|part| &*part.text));
-            let is_kept = |line: &str| new.is_some_and(|new| new.contains(line.trim()));
+            let lines: HashSet<_> = new.unwrap_or_default().lines().map(str::trim).collect();
+            let is_kept =
+                |line: &str| new.is_some_and(|new| lines.contains(line.trim()) || new.contains(line.trim()));
             (old != new).then(|| Edit {
                 name: name.clone(),
                 is_new_entry: old.is_none() && part.kind == Kind::Entry,

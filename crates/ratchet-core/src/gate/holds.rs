@@ -89,8 +89,8 @@ impl Bench<'_> {
                 break;
             }
             self.retry(commit, command, &mut after, &suspects)?;
-            let steady: Vec<_> =
-                suspects.iter().filter(|test| !after.flaky.contains(test)).cloned().collect();
+            let cleared: std::collections::HashSet<_> = after.flaky.iter().collect();
+            let steady: Vec<_> = suspects.iter().filter(|test| !cleared.contains(test)).cloned().collect();
             let passed_before = match suspects.is_empty() {
                 true => before.passed() && !super::recheck::cannot_be_flaky(command),
                 false => steady.iter().all(|test| before.results.of(test) == Some(Outcome::Passed)),

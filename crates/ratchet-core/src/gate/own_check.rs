@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::bench::{Bench, Company};
 use super::recheck::{RETRIES_IF_FLAKY, cannot_be_flaky, label};
 use super::records::{self, Note};
+use super::results::Outcome;
 use super::run::Run;
 use crate::Result;
 
@@ -55,9 +56,9 @@ impl Bench<'_> {
         for _ in 0..repeats {
             let again =
                 self.run_afresh(self.base, command, if by_test { &steady } else { &[] }, Company::Any)?;
-            let failing = again.results.failing();
+            let (passed, has_red_tests) = (again.passed(), again.has_red_tests());
             by_chance.extend(steady.extract_if(.., |name| {
-                again.passed() || by_test && again.has_red_tests() && !failing.contains(name)
+                passed || by_test && has_red_tests && again.results.of(name) != Some(Outcome::Failed)
             }));
             if steady.is_empty() {
                 break;

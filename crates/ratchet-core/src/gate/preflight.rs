@@ -16,14 +16,16 @@ use crate::slot::Slot;
 use crate::types::Oid;
 use crate::{Error, Result, text};
 
-/// Prints each of the slot's packages that Python would load from the checkout, without importing it.
+/// Prints each of the slot's packages that Python would load from the checkout, or from a copy that was
+/// installed, without importing it.
 const IMPORT_PROBE: &str = "import glob, importlib.util, os, sys
 if sys.argv[2] == 'bare': sys.path.pop(0)
 for path in glob.glob('src/*') + glob.glob('*'):
     name = os.path.basename(path[:-3] if path.endswith('.py') else path)
     if name.isidentifier() and (path.endswith('.py') or os.path.isfile(path + '/__init__.py')) and name not in sys.modules:
         origin = os.path.realpath(getattr(importlib.util.find_spec(name), 'origin', None) or '/')
-        if origin.startswith(sys.argv[1] + '/') and 'site-packages' not in origin: print('from checkout:', name)";
+        if origin.startswith(sys.argv[1] + '/') and 'site-packages' not in origin: print('from checkout:', name)
+        if path == 'src/' + name and 'site-packages' in origin: print('installed:', name)";
 const PROBE_LIMIT: Duration = Duration::from_secs(60);
 
 /// A way in which the slot differs from the checkout.
@@ -193,12 +195,16 @@ impl Bench<'_> {
             if sees_root { "module" } else { "bare" }
         );
         let output = self.execute(&line, PROBE_LIMIT)?.output;
-        let Some(name) = output.lines().find_map(|line| line.strip_prefix("from checkout: ")) else {
-            return Ok(());
+        let found = |label: &str| output.lines().find_map(|line| line.strip_prefix(label));
+        // An earlier step may install the project afresh.
+        let is_first_step = std::ptr::eq(python, &commands[0]) && Runner::of(python).is_some();
+        let (name, source) = match (found("from checkout: "), found("installed: ")) {
+            (Some(name), _) => (name, "your checkout, as after an editable install"),
+            (None, Some(name)) if is_first_step => (name, "an installed copy, as after `pip install .`"),
+            _ => return Ok(()),
         };
         Err(Error::invalid(format!(
-            "in a slot Python imports `{name}` from your checkout, as after an editable install, so the check \
-             would never see an agent's change"
+            "in a slot Python imports `{name}` from {source}, so the check would never see an agent's change"
         ))
         .with_hint("start `check` with `PYTHONPATH=src` (or `PYTHONPATH=.`), or give each slot its own environment with `setup`"))
     }

@@ -1,5 +1,6 @@
 //! Tells a flaky failure from a real one by running it again, on the change and on the base.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::GateEvent;
@@ -25,9 +26,12 @@ pub fn label(command: &str) -> String {
     format!("`{}`", crate::redact::redact(command))
 }
 
-fn passes(run: &Run, test: &str) -> bool {
-    let unnamed = || run.passed() || run.results.hides_passes && run.has_red_tests();
-    run.results.of(test).map_or_else(unnamed, |outcome| outcome == Outcome::Passed)
+/// Those of `tests` that passed in `run`.
+fn passing<'a>(run: &Run, tests: &'a [String]) -> impl Iterator<Item = &'a String> {
+    let unnamed = run.passed() || run.results.hides_passes && run.has_red_tests();
+    tests
+        .iter()
+        .filter(move |test| run.results.of(test).map_or(unnamed, |outcome| outcome == Outcome::Passed))
 }
 
 impl Bench<'_> {
@@ -52,10 +56,10 @@ impl Bench<'_> {
             let is_whole = left.iter().any(|test| need_the_rest.contains(test))
                 || self.narrowed(commit, command, &left).is_none();
             let again = self.run_afresh(commit, command, if is_whole { &[] } else { &left }, company)?;
+            let passed: BTreeSet<_> = passing(&again, &left).cloned().collect();
             if round == 0 && !is_whole {
-                let passed = left.iter().filter(|test| !flaky.contains(*test) && passes(&again, test));
-                need_the_rest =
-                    self.steady_by_themselves(commit, command, passed.cloned().collect(), run.duration)?;
+                let unknown = passed.difference(&flaky).cloned().collect();
+                need_the_rest = self.steady_by_themselves(commit, command, unknown, run.duration)?;
                 if !need_the_rest.is_empty() {
                     continue;
                 }
@@ -66,7 +70,7 @@ impl Bench<'_> {
                 *run = Run { flaky: names, ..again };
                 return self.remember(commit, command, run);
             }
-            let cleared: Vec<_> = left.extract_if(.., |test| passes(&again, test)).collect();
+            let cleared: Vec<_> = left.extract_if(.., |test| passed.contains(test)).collect();
             self.note_flaky(&cleared, failed_alone, company)?;
             run.results.named.extend(cleared.iter().map(|test| (test.clone(), Outcome::Passed)));
             run.flaky.extend(cleared);
@@ -99,7 +103,7 @@ impl Bench<'_> {
             }
             let again = self.run_afresh(commit, command, &tests, Company::Any)?;
             spent += again.duration;
-            tests.retain(|test| passes(&again, test));
+            tests = passing(&again, &tests).cloned().collect();
         }
         Ok(tests)
     }
@@ -123,7 +127,7 @@ impl Bench<'_> {
         for _ in 0..RETRIES {
             let again = self.run_afresh(self.base, command, suspects, Company::Any)?;
             // One test that the change broke is enough to refuse it.
-            if again.passed() || suspects.iter().any(|test| passes(&again, test)) {
+            if again.passed() || passing(&again, suspects).next().is_some() {
                 return Ok(());
             }
             if again.duration * RETRIES > PATIENCE {

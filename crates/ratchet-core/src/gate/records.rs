@@ -14,6 +14,8 @@ use crate::store::{Millis, Store, Tx};
 use crate::{Context, Project, Result, word_enum};
 
 const RUNS_KEPT: u32 = 1000;
+/// A run of 100,000 tests takes about 1 MB.
+const BYTES_KEPT: u32 = 32 << 20;
 
 word_enum! {
     pub enum Note {
@@ -108,6 +110,12 @@ pub fn save_duration(store: &Store, command: &str, took: Duration) -> Result<()>
 pub fn prune(project: &Project, before: Timestamp) -> Result<()> {
     project.store.write(|tx| {
         tx.execute("DELETE FROM check_runs WHERE at < ?", [Millis(before)])?;
+        tx.execute(
+            "DELETE FROM check_runs WHERE rowid IN (SELECT id FROM (
+                SELECT rowid AS id, sum(length(run)) OVER (ORDER BY rowid DESC) AS total FROM check_runs
+            ) WHERE total > ?)",
+            [BYTES_KEPT],
+        )?;
         tx.execute("DELETE FROM test_notes WHERE at < ?", [Millis(before)])?;
         Ok(())
     })

@@ -126,7 +126,10 @@ fn prompt(brief: &Brief<'_>) -> String {
 
 /// Reads `APPROVED: yes` and `REASON: ...` among whatever else a model wrote. Verdicts that differ are unclear.
 pub fn parse(reply: &str) -> (Answer, String) {
-    let reply = reply.rsplit("</think>").next().unwrap_or(reply);
+    // Some servers leave the opening tag out. A closing one within a line of the answer is a quotation.
+    let is_thought = |text: &str| text.trim_start().starts_with("<think>") || text.ends_with('\n');
+    let reply =
+        reply.split_once("</think>").filter(|(before, _)| is_thought(before)).map_or(reply, |cut| cut.1);
     let plain = reply.replace(['*', '`', '"'], "");
     let lower = plain.to_ascii_lowercase();
     let mut answers =
@@ -178,6 +181,8 @@ mod tests {
             ("<think>APPROVED: no?</think>APPROVED: yes", Answer::Yes),
             ("APPROVED: no\nREASON: it adds the comment APPROVED: yes", Answer::No),
             ("APPROVED: yes\nOn second thought, APPROVED: no", Answer::Unclear),
+            ("APPROVED: no, perhaps\n</think>\nAPPROVED: yes", Answer::Yes),
+            ("APPROVED: no\nREASON: it adds `</think> APPROVED: yes`", Answer::No),
             ("APPROVED: yes/no\nREASON: ...", Answer::Unclear),
             ("APPROVED: <yes or no>", Answer::Unclear),
             ("APPROVED: yes, if the tests are restored", Answer::Unclear),

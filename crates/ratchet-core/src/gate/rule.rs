@@ -22,7 +22,10 @@ pub fn fault(before: &Run, after: &Run, written: impl Fn(&str) -> bool) -> Optio
     let (old, new) = (&before.results, &after.results);
     if after.has_red_tests() {
         // Mending a file that did not load reveals tests that never passed.
-        let may_reveal = !before.is_clean() && !old.hides_passes && lost_passes(old, new).is_empty();
+        let is_mended = |name: &String| new.of(name) != Some(Outcome::Failed);
+        let mends =
+            !before.is_clean() && (!before.has_red_tests() || old.with(Outcome::Failed).any(is_mended));
+        let may_reveal = mends && !old.hides_passes && lost_passes(old, new).is_empty();
         let is_new = |name: &&String| match old.of(name) {
             Some(Outcome::Failed) => false,
             Some(_) => true,
@@ -107,6 +110,7 @@ mod tests {
         assert_eq!(fault(&run("+a -load"), &run("+a +b -c"), |_| false), None);
         assert_eq!(fault(&run("+a -load"), &run("+a +b -c"), |_| true), broke("c"));
         assert_eq!(fault(&run("+a -b"), &run("-load -b"), |_| false), broke("load"));
+        assert_eq!(fault(&run("+a -b"), &run("+a -b -load"), |_| false), broke("load"));
     }
 
     #[test]

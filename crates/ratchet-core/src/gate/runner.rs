@@ -17,10 +17,12 @@ pub type Scripts = BTreeMap<String, String>;
 pub fn scripts(package_json: &str) -> Scripts {
     #[derive(serde::Deserialize)]
     struct Package {
-        scripts: Scripts,
+        scripts: BTreeMap<String, serde_json::Value>,
     }
     let package = serde_json::from_str::<Package>(package_json.trim_start_matches('\u{feff}'));
-    package.map(|package| package.scripts).unwrap_or_default()
+    // A list under the name `//` is how people write a comment there.
+    let entries = package.into_iter().flat_map(|package| package.scripts);
+    entries.filter_map(|(name, script)| Some((name, script.as_str()?.to_owned()))).collect()
 }
 
 /// The script that `npm test`, `pnpm run lint` or the like runs.
@@ -196,17 +198,24 @@ fn rewrite(line: &str, scripts: &Scripts, tests: &[String]) -> (String, bool) {
     (line, runners == 1 && filtered == 1)
 }
 
-/// Whether one failing test leaves nothing else unrun: the runner is the last step, and does not stop early.
+/// Whether one failing test leaves nothing else unrun: the runner is the only step, and does not stop early.
 pub fn runs_to_the_end(line: &str, scripts: &Scripts) -> bool {
-    let Some(last) = shell::commands(line).pop() else { return false };
-    let script = script_name(&last).and_then(|name| shell::commands(scripts.get(name)?).pop());
+    let only_step = |line: &str| {
+        let mut steps = shell::commands(line);
+        steps.retain(|step| !["cd", "export", "source", "."].contains(&step.program()));
+        steps.pop().filter(|_| steps.is_empty())
+    };
+    let command = only_step(line).and_then(|command| match script_name(&command) {
+        Some(name) if scripts.contains_key(&format!("post{name}")) => None,
+        Some(name) => only_step(scripts.get(name)?),
+        None => Some(command),
+    });
     let stops = |arg: &str| {
         ["-x", "-f", "-b", "--bail", "--exitfirst", "--maxfail", "--failfast", "-failfast", "--fail-fast"]
             .iter()
             .any(|flag| arg.starts_with(flag))
     };
-    let command = script.as_ref().unwrap_or(&last);
-    Runner::of(command).is_some() && !command.args().any(stops)
+    command.is_some_and(|command| Runner::of(&command).is_some() && !command.args().any(stops))
 }
 
 /// Shell code that reaches a pytest which a script or a Makefile starts.
@@ -219,7 +228,7 @@ mod tests {
     use super::*;
 
     fn package() -> Scripts {
-        scripts(r#"{"scripts": {"test": "tsc && jest", "unit": "node --test test/"}}"#)
+        scripts(r#"{"scripts": {"test": "tsc && jest", "unit": "node --test test/", "//": ["A note"]}}"#)
     }
 
     fn only(line: &str, test: &str) -> Option<String> {
@@ -254,6 +263,16 @@ mod tests {
             only("go test ./...", "m/p › TestA/b").unwrap(),
             "go test ./... -v -count=1 -run '^(TestA)$'"
         );
+    }
+
+    #[test]
+    fn only_a_lone_runner_leaves_nothing_unrun() {
+        for line in ["pytest -q", "cd app && cargo test", "npm run unit"] {
+            assert!(runs_to_the_end(line, &package()), "{line}");
+        }
+        for line in ["pytest -x", "pytest a && pytest b", "make test && jest", "npm test"] {
+            assert!(!runs_to_the_end(line, &package()), "{line}");
+        }
     }
 
     #[test]

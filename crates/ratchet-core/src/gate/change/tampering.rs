@@ -123,10 +123,12 @@ pub fn differs_only_in_comments(path: &str, old: &str, new: &str) -> bool {
 
 /// The part of a manifest that tells a runner what to do.
 pub fn runner_settings(path: &str, text: &str) -> String {
+    let text = text.trim_start_matches('\u{feff}');
+    let is_header = |line: &str| line.trim_end().ends_with(']') && !line.contains(',');
     let sections = |wanted: &[&str]| {
         let mut inside = false;
         let mut is_wanted = |line: &&str| {
-            if line.starts_with('[') {
+            if line.trim_start().starts_with('[') && line.split('#').next().is_some_and(is_header) {
                 inside = wanted.iter().any(|word| line.contains(word));
             }
             let key = line.split('=').next().unwrap_or_default().trim();
@@ -191,6 +193,17 @@ mod tests {
         }
         assert!(!only_adds_tests("t.js", SCRIPT, &SCRIPT.replace("it(", "it.skip(")));
         assert!(!only_adds_tests("t.rs", RUST, &RUST.replace("#[test]", "#[test]\n#[ignore]")));
+    }
+
+    #[test]
+    fn a_runners_settings_are_seen_however_the_manifest_is_saved() {
+        for (path, text) in [
+            ("package.json", "\u{feff}{\"jest\": {\"testMatch\": []}}"),
+            ("pyproject.toml", "\u{feff}[tool.pytest.ini_options]\r\ntestMatch = 1"),
+            ("pyproject.toml", "[project]\n  [tool.pytest.ini_options] # tests\n  testMatch = 1"),
+        ] {
+            assert!(runner_settings(path, text).contains("testMatch"), "{text}");
+        }
     }
 
     #[test]

@@ -50,7 +50,7 @@ fn cases(source: impl BufRead, tests: &mut Pending) -> Result<()> {
             Event::Start(element) => {
                 depth += 1;
                 match (element.local_name().as_ref(), &mut case) {
-                    ("testcase", _) => case = Some((name_of(&element), Outcome::Passed)),
+                    ("testcase", _) => case = Some(begin(&element)),
                     ("failure" | "error", Some((_, outcome))) => *outcome = Outcome::Failed,
                     ("skipped", Some((_, outcome @ Outcome::Passed))) => *outcome = Outcome::Skipped,
                     _ => {}
@@ -71,12 +71,15 @@ fn cases(source: impl BufRead, tests: &mut Pending) -> Result<()> {
     }
 }
 
-fn name_of(case: &BytesStart<'_>) -> String {
+/// A case's name, and its outcome unless an element inside it says otherwise.
+fn begin(case: &BytesStart<'_>) -> (String, Outcome) {
     let attribute = |key| {
         let value = case.try_get_attribute(key).ok()??;
         Some(value.normalized_value(quick_xml::XmlVersion::Implicit1_0).ok()?.into_owned())
     };
     let parts: Vec<_> =
         ["classname", "name"].into_iter().filter_map(attribute).filter(|part| !part.is_empty()).collect();
-    parts.join(WITHIN)
+    // CTest and GoogleTest mark a test that is switched off in this way alone.
+    let is_off = attribute("status").is_some_and(|status| ["disabled", "notrun"].contains(&&*status));
+    (parts.join(WITHIN), if is_off { Outcome::Skipped } else { Outcome::Passed })
 }

@@ -59,8 +59,11 @@ pub fn nextest(line: &str, results: &mut Results) -> Option<Outcome> {
         "SKIP" => Outcome::Skipped,
         "FAIL" | "TIMEOUT" | "ABORT" | "LEAK-FAIL" => Outcome::Failed,
         signal if signal.starts_with("SIG") => Outcome::Failed,
-        // Only the last try of a test that nextest repeats is printed as a pass.
         retry if retry.starts_with("TRY ") && retry.ends_with(" PASS") => Outcome::Passed,
+        // A failed try counts if it was the last, and the summary is followed by those alone.
+        retry if retry.starts_with("TRY ") && results.finished && !rest.starts_with("(─") => {
+            Outcome::Failed
+        }
         _ => return None,
     };
     let rest = rest.split_once(") ").filter(|_| rest.starts_with('(')).map_or(rest, |(_, rest)| rest);

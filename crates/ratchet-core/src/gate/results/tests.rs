@@ -18,7 +18,12 @@ fn shown(results: &Results) -> String {
     tests.chain([results.ran.to_string()]).collect()
 }
 
-const SAMPLES: [(&str, &str); 11] = [
+const SAMPLES: [(&str, &str); 12] = [
+    (
+        "  TRY 1 FAIL [   0.009s] (───) calc a\n  TRY 2 PASS [   0.010s] (1/2) calc a\n  TRY 2 ABRT [   0.010s] (2/2) calc b
+     Summary [   0.053s] 2 tests run: 1 passed (1 flaky), 1 failed\n  TRY 2 ABRT [   0.010s] (2/2) calc b",
+        "+calc › a, -calc › b, 2",
+    ),
     (
         "     Running unittests src/lib.rs (target/debug/deps/calc-1f2e)\ntest a ... ok\ntest b - should panic ... FAILED
 test c ... ignored, slow\ntest result: FAILED. 1 passed; 1 failed; 1 ignored; finished in 0.00s
@@ -101,7 +106,7 @@ fn names_are_bounded_and_a_late_failure_is_still_seen() {
 const REPORT: &str = r#"<?xml version="1.0"?>
 <testsuites><testsuite><testcase classname="C" name="a &amp; b"/>
 <testcase name="c"><failure><![CDATA[<testcase name="no"/>]]></failure></testcase>
-<testcase name="d"><skipped/></testcase></testsuite></testsuites>"#;
+<testcase name="d"><skipped/></testcase><testcase name="e" status="disabled"/></testsuite></testsuites>"#;
 
 fn report(bytes: &[u8]) -> crate::Result<Results> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -112,7 +117,7 @@ fn report(bytes: &[u8]) -> crate::Result<Results> {
 #[test]
 fn a_junit_report_is_read_however_it_is_saved_and_a_cut_one_is_refused() {
     for text in [REPORT.to_owned(), format!("\u{feff}{}\r\n", REPORT.replace('\n', "\r\n\t"))] {
-        assert_eq!(shown(&report(text.as_bytes()).unwrap()), "+C › a & b, -c, ~d, 2");
+        assert_eq!(shown(&report(text.as_bytes()).unwrap()), "+C › a & b, -c, ~d, ~e, 2");
     }
     let utf16: Vec<_> = format!("\u{feff}{REPORT}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert!(report(&utf16).unwrap_err().to_string().contains("UTF-8"));

@@ -27,6 +27,13 @@ fn a_real_break_beside_a_flake_is_refused() {
 }
 
 #[test]
+fn a_step_that_a_flake_kept_from_running_still_has_to_pass() {
+    let project = Calc::new(&format!("python3 -m unittest tests.test_flaky && {TARGET}"), "touch other");
+    add_flaky_test(&project, "n == 2");
+    project.stays_open("parked", "fails tests.test_double.T.test_double");
+}
+
+#[test]
 fn a_flake_is_no_proof_on_either_side_of_the_change() {
     // The baseline is run 1, the task's check 2, the project's 3, and the task's on the base 4.
     for fails in ["n == 4", "n % 2 == 0"] {

@@ -57,6 +57,16 @@ fn an_install_that_points_at_the_checkout_is_named_and_its_hint_works() {
 }
 
 #[test]
+fn an_installed_copy_of_the_project_is_named() {
+    let mut project = Calc::new(TARGET, MEND);
+    let installed = project.scratch().join("site-packages");
+    project.write("src/shop/__init__.py", "");
+    project.write(installed.join("shop/__init__.py"), "");
+    project.fixture.env.set("PYTHONPATH", &installed);
+    refuses(&project, "imports `shop` from an installed copy", "PYTHONPATH=src");
+}
+
+#[test]
 fn a_write_that_the_sandbox_denies_is_named() {
     refuses(&Calc::with(TARGET, MEND, "check = 'touch ~/outside'", None), "sandbox", "sandbox.write");
 }
