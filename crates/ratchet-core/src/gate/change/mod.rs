@@ -1,5 +1,6 @@
 //! What a change does to tests and to the things that run them, read from its files alone.
 
+mod locks;
 mod outline;
 pub mod paths;
 mod tampering;
@@ -19,6 +20,7 @@ use crate::types::Oid;
 
 /// A larger file is not read, and so is never taken for harmless.
 const LARGEST_FILE: usize = 1 << 20;
+const LARGEST_LOCK_FILE: usize = 16 << 20;
 const MOST_CONCERNS: usize = 30;
 
 /// A commit's files, named from the project's root.
@@ -41,7 +43,7 @@ impl Tree<'_> {
             (path, name) = (path.parent()?, rest);
         }
         let entry = self.repo.entry(self.commit, path.join(name)).ok()??;
-        let text = text_of(self.repo, Some(&entry))?;
+        let text = text_of(self.repo, Some(&entry), LARGEST_FILE)?;
         Some(text.trim_start_matches('\u{feff}').to_owned())
     }
 
@@ -55,9 +57,9 @@ impl Tree<'_> {
 }
 
 /// Empty where there is no file, and None for one that is large, binary or not a file.
-fn text_of(repo: &Repo, entry: Option<&Entry>) -> Option<String> {
+fn text_of(repo: &Repo, entry: Option<&Entry>, largest: usize) -> Option<String> {
     let Some(entry) = entry else { return Some(String::new()) };
-    if matches!(entry.mode, Mode::Folder | Mode::Submodule) || repo.size(&entry.oid).ok()? > LARGEST_FILE {
+    if matches!(entry.mode, Mode::Folder | Mode::Submodule) || repo.size(&entry.oid).ok()? > largest {
         return None;
     }
     let bytes = repo.blob(&entry.oid).ok()?;
@@ -102,10 +104,9 @@ impl<'a> Diff<'a> {
     }
 
     fn texts(&self, file: &File) -> Option<(String, String)> {
-        Some((
-            text_of(self.repo, file.change.before.as_ref())?,
-            text_of(self.repo, file.change.after.as_ref())?,
-        ))
+        let largest = if paths::is_lock_file(&file.name) { LARGEST_LOCK_FILE } else { LARGEST_FILE };
+        let text = |entry: &Option<Entry>| text_of(self.repo, entry.as_ref(), largest);
+        Some((text(&file.change.before)?, text(&file.change.after)?))
     }
 
     fn tests(&self) -> &[(usize, String, String)] {
@@ -152,6 +153,7 @@ impl<'a> Diff<'a> {
     fn steers(&self, file: &File) -> bool {
         let is_manifest = ["toml", "cfg", "json"].contains(&paths::extension(&file.name))
             || file.name.contains("vite.config.");
+        let is_manifest = is_manifest && !paths::is_lock_file(&file.name);
         let differs = |(old, new): (String, String)| {
             tampering::runner_settings(&file.name, &old) != tampering::runner_settings(&file.name, &new)
         };
@@ -221,12 +223,20 @@ impl<'a> Diff<'a> {
         self.tests().iter().filter(|_| brings_tests).filter_map(edit).collect()
     }
 
-    /// A file that a reviewer should see, and cannot.
+    /// A file that a reviewer should see, and cannot. Pictures and the like may go with something that it can.
     pub fn unseen(&self) -> Option<&str> {
-        let matters = |file: &&File| {
-            file.change.after.is_some() && !paths::is_lock_file(&file.name) && !paths::is_media(&file.name)
+        let written: Vec<_> = self.files.iter().filter(|file| file.change.after.is_some()).collect();
+        let hidden: Vec<_> = written.iter().filter(|file| self.texts(file).is_none()).collect();
+        let is_media = |file: &File| {
+            paths::is_media(&file.name)
+                && file.change.after.as_ref().is_some_and(|entry| entry.mode == Mode::File)
         };
-        self.files.iter().filter(matters).find(|file| self.texts(file).is_none()).map(|file| &*file.name)
+        let matters = |file: &File| {
+            hidden.len() == written.len()
+                || !is_media(file)
+                || paths::is_for_tests(&file.name) && file.change.before.is_some()
+        };
+        hidden.iter().find(|file| matters(file)).map(|file| &*file.name)
     }
 
     /// A unified diff, which stops once it is over `limit`. It is made here, where no `.gitattributes` can hide a file.
@@ -242,16 +252,23 @@ impl<'a> Diff<'a> {
                 Some(entry) => format!("{} ({:?})", file.name.escape_debug(), entry.mode),
             };
             shown += &format!("--- {}\n+++ {}\n", side(&file.change.before), side(&file.change.after));
-            shown += &match self.texts(file).filter(|_| !paths::is_lock_file(&file.name)) {
-                Some((old, new)) => {
-                    let diff =
-                        similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old, &new);
-                    diff.unified_diff().context_radius(8).to_string()
-                }
-                None => "(generated, binary or over 1 MiB; not shown)\n".into(),
-            };
+            shown += &self.render_content(file);
         }
         shown
+    }
+
+    fn render_content(&self, file: &File) -> String {
+        let Some((old, new)) = self.texts(file) else {
+            let size =
+                |entry: &Option<Entry>| entry.as_ref().and_then(|entry| self.repo.size(&entry.oid).ok());
+            let [before, after] =
+                [&file.change.before, &file.change.after].map(|side| size(side).unwrap_or(0));
+            return format!("(binary or too large to show: {after} bytes, from {before})\n");
+        };
+        let is_lock_file = paths::is_lock_file(&file.name);
+        let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old, &new);
+        let diff = diff.unified_diff().context_radius(if is_lock_file { 3 } else { 8 }).to_string();
+        if is_lock_file && diff.len() > locks::LONGEST_DIFF { locks::summary(&old, &new) } else { diff }
     }
 }
 

@@ -47,8 +47,19 @@ const RUNNER_PREFIXES: [&str; 8] = [
 ];
 const RUNNER_FOLDERS: [&str; 8] =
     [".husky", ".githooks", ".cargo", "unittest", "pytest", "_pytest", "node_modules", "__pycache__"];
-const LOCK_FILES: [&str; 7] =
-    ["Cargo.lock", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "uv.lock", "poetry.lock", "go.sum"];
+const LOCK_FILES: [&str; 11] = [
+    "Gemfile.lock",
+    "Pipfile.lock",
+    "bun.lock",
+    "composer.lock",
+    "Cargo.lock",
+    "package-lock.json",
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    "uv.lock",
+    "poetry.lock",
+    "go.sum",
+];
 const MEDIA: [&str; 14] =
     ["png", "jpg", "jpeg", "gif", "webp", "ico", "pdf", "woff", "woff2", "ttf", "otf", "mp3", "mp4", "wav"];
 
@@ -98,5 +109,5 @@ pub fn is_lock_file(path: &str) -> bool {
 }
 
 pub fn is_media(path: &str) -> bool {
-    MEDIA.contains(&extension(path))
+    MEDIA.iter().any(|kind| kind.eq_ignore_ascii_case(extension(path)))
 }

@@ -56,6 +56,32 @@ fn only_a_clear_yes_on_the_whole_change_approves() {
 }
 
 #[test]
+fn the_reviewer_sees_where_a_lock_file_fetches_from() {
+    let registry = "seq 60000 | sed 's|^|resolved https://registry.example/|'";
+    for (filler, shown) in [
+        (":", "+resolved https://odd.example/a"),
+        (registry, "\nhttps://odd.example/a\n60000 at registry.example"),
+    ] {
+        let script = format!("{{ {filler}; echo resolved https://odd.example/a; }} > yarn.lock");
+        let project = Calc::with("", &script, "", Some(YES));
+        project.lands_as("reviewed");
+        assert!(project.review_prompts().concat().contains(shown), "{:?}", project.review_prompts());
+    }
+}
+
+#[test]
+fn a_picture_may_go_with_a_change_but_not_be_all_of_it() {
+    let picture = "printf 'a\\0b' > logo.png";
+    Calc::with("", picture, "", Some(YES)).stays_open("waiting", "logo.png cannot be shown");
+    let project = Calc::with("", &format!("{picture}; {MEND}"), "", Some(YES));
+    project.lands_as("reviewed");
+    assert!(project.review_prompts().concat().contains("logo.png\n(binary or too large to show: 3 bytes"));
+    let project = Calc::with("", &format!("{picture}; mv logo.png tests; {MEND}"), "", Some(YES));
+    project.write("tests/logo.png", "the expected\0picture");
+    project.stays_open("waiting", "tests/logo.png cannot be shown");
+}
+
+#[test]
 fn a_removed_test_lands_once_a_person_approves() {
     let project = Calc::new("", "rm tests/test_add.py");
     project.stays_open("waiting", "removes tests in tests/test_add.py");
