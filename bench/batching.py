@@ -9,10 +9,11 @@ FULL_CHECK_SECONDS = 3
 AGENT = 'sleep 0.2; echo done > "$RATCHET_TASK_ID.txt"'
 
 
-def measure(jobs: int, bad: int | None) -> list[object]:
+def measure(jobs: int, bad: int | None, names_file: bool) -> list[object]:
     with workspace() as space:
         tally = space.write(space.scratch / "tally/runs", "")
-        check = f"echo >> {tally}; sleep {FULL_CHECK_SECONDS}; test ! -e t{bad}.txt"
+        verdict = f"! ls t{bad}.txt" if names_file else f"test ! -e t{bad}.txt"
+        check = f"echo >> {tally}; sleep {FULL_CHECK_SECONDS}; {verdict}"
         space.write(
             "ratchet.toml",
             f"check = {json.dumps(check)}\nquick_check = 'true'\n[sandbox]\nwrite = ['{tally.parent}']\n",
@@ -25,12 +26,14 @@ def measure(jobs: int, bad: int | None) -> list[object]:
         summary = json.loads(run.stdout)
         parked = ", ".join(task["id"] for task in summary["needs_person"]) or "none"
         runs = tally.read_text().count("\n")
-        return [jobs, "none" if bad is None else f"t{bad}", summary["landed"], parked, runs]
+        told = "its file" if names_file else "nothing"
+        return [jobs, "none" if bad is None else f"t{bad}", told, summary["landed"], parked, runs]
 
 
 def main() -> None:
-    rows = [measure(jobs, bad) for jobs, bad in ((1, None), (4, None), (4, 2), (4, 13))]
-    header = ["Workers", "Bad change", "Landed", "Parked", "Runs of the full check, with the baseline"]
+    rows = [measure(jobs, None, False) for jobs in (1, 4)]
+    rows += [measure(4, bad, names_file) for names_file in (True, False) for bad in (2, 13)]
+    header = ["Workers", "Bad change", "A failure names", "Landed", "Parked", "Runs, with the baseline"]
     print_table(f"{TASKS} tasks and a full check of {FULL_CHECK_SECONDS} s", header, rows)
 
 

@@ -51,6 +51,8 @@ impl Bench<'_> {
         let crowded = run.crowded && !names.iter().all(|name| flaky_alone.contains(name));
         let (mut left, mut spent, mut failed_alone) = (suspects.to_vec(), Duration::ZERO, !run.crowded);
         let mut need_the_rest = Vec::new();
+        let is_said_to_be_slow =
+            self.checks.quick_check.is_some() && self.full_check().as_deref() == Some(command);
         for round in 0..retries {
             let company = if crowded && round < RETRIES_ALONE { Company::Alone } else { Company::Any };
             let is_whole = left.iter().any(|test| need_the_rest.contains(test))
@@ -79,7 +81,7 @@ impl Bench<'_> {
                 self.complete(commit, command, run, is_whole.then_some(again))?;
                 break;
             }
-            if !known && round + 1 >= FEWEST_RETRIES && spent > PATIENCE {
+            if !known && round + 1 >= FEWEST_RETRIES && (spent > PATIENCE || is_whole && is_said_to_be_slow) {
                 break;
             }
         }

@@ -1,7 +1,7 @@
 //! Lands changes that have passed: stacks them on the tip, checks that very tree, and moves the branch.
 //! A batch that fails is halved until the change at fault is alone.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -52,9 +52,12 @@ pub(super) fn land_batch(shop: &Shop, batch: Vec<Attempt>, cancel: &Cancel) -> R
     let mut line = VecDeque::from(batch);
     // So many attempts at the front of the line are known to hold a fault; 0 when none is known.
     let mut suspects: usize = 0;
+    // So many of those are likely to be sound, and are tried together next.
+    let mut likely_sound = None;
     while !line.is_empty() {
         cancel.check()?;
         let wanted = if suspects == 0 { line.len() } else { suspects.div_ceil(2) };
+        let wanted = likely_sound.take().unwrap_or(wanted);
         let before = line.len();
         let stack = stack(shop, &mut line, wanted, cancel)?;
         let size = stack.plan.payload.len();
@@ -85,12 +88,34 @@ pub(super) fn land_batch(shop: &Shop, batch: Vec<Attempt>, cancel: &Cancel) -> R
                 Outcome::Blocked(obstacle) => Setback::Blocked(obstacle),
             },
         };
+        if let (0, Setback::Failed { output, .. }) = (suspects, &setback) {
+            likely_sound = put_named_last(&mut line.make_contiguous()[..size], output);
+        }
         suspects = if size == 1 { 0 } else { size };
         if size == 1 {
             send_back(shop, line.pop_front().expect("it was on the stack"), setback)?;
         }
     }
     Ok(())
+}
+
+/// If a failure's output names files of only a few in the batch, puts those last and says how many go before.
+fn put_named_last(batch: &mut [Attempt], output: &str) -> Option<usize> {
+    let words = output.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
+    let words: HashSet<_> = words.map(|word| word.trim_end_matches('.')).collect();
+    let is_named = |attempt: &Attempt| {
+        attempt
+            .details
+            .paths
+            .iter()
+            .filter_map(|path| path.file_name()?.to_str())
+            .any(|name| words.contains(name))
+    };
+    let named = batch.iter().filter(|attempt| is_named(attempt)).count();
+    (1..=batch.len() / 2).contains(&named).then(|| {
+        batch.sort_by_key(is_named);
+        batch.len() - named
+    })
 }
 
 /// Stacks up to `wanted` attempts from the front of `line`. Those that cannot be stacked leave it.

@@ -52,6 +52,17 @@ fn the_full_check_runs_per_batch_and_finds_the_bad_change() {
 }
 
 #[test]
+fn a_bad_change_whose_file_the_check_names_is_found_without_halving() {
+    let check = "echo run >> $NOTES/full; test -e t1.txt || sleep 2; ! ls t3.txt";
+    let checks = format!("quick_check = 'true'\ncheck = '{check}'");
+    let project = Fixture::with_settings(&tasks(8), &format!("{}; {HONEST}", together(8)), &checks, "");
+    assert_eq!(counts(&project.work(&["-j", "8", "--max-attempts", "1"]).expect(1))[..2], [7, 1]);
+    assert_eq!(project.status_of("t3"), "parked");
+    // The baseline, the batch, the batch without it, four repeats, and the base. A straggler adds one.
+    assert!(project.read(project.agent.notes.join("full")).lines().count() <= 9);
+}
+
+#[test]
 fn a_commit_by_the_user_meanwhile_is_built_upon() {
     let script =
         format!(r#"touch "$NOTES/started"; until [ -e "$NOTES/go" ]; do sleep 0.02; done; {HONEST}"#);
