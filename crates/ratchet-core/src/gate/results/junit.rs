@@ -24,7 +24,7 @@ pub fn files(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
 }
 
 pub fn read(paths: &[PathBuf]) -> Result<Results> {
-    let mut tests = Pending::default();
+    let (mut tests, mut ran) = (Pending::default(), 0);
     for path in paths {
         let mut read = || {
             let file = File::open(path).context(|| "cannot open it")?;
@@ -33,18 +33,20 @@ pub fn read(paths: &[PathBuf]) -> Result<Results> {
             }
             cases(BufReader::new(file.take(LARGEST_FILE)), &mut tests)
         };
-        read().context(|| format!("cannot read {} as JUnit XML in UTF-8", path.display()))?;
+        ran += read().context(|| format!("cannot read {} as JUnit XML in UTF-8", path.display()))?;
     }
     let mut results = Results::default();
     tests.commit("", &mut results);
-    results.summary(0);
+    results.summary(ran);
     Ok(results.settle())
 }
 
-fn cases(source: impl BufRead, tests: &mut Pending) -> Result<()> {
+/// Returns how many ran, which can be more than are named.
+fn cases(source: impl BufRead, tests: &mut Pending) -> Result<usize> {
     let mut reader = quick_xml::Reader::from_reader(source);
     reader.config_mut().expand_empty_elements = true;
     let (mut buffer, mut case, mut depth, mut whole) = (Vec::new(), None, 0_usize, false);
+    let mut ran = 0;
     loop {
         match reader.read_event_into(&mut buffer).context(|| "it is malformed")? {
             Event::Start(element) => {
@@ -61,9 +63,10 @@ fn cases(source: impl BufRead, tests: &mut Pending) -> Result<()> {
                 whole = depth == 0;
                 if let Some((name, outcome)) = case.take_if(|_| element.local_name().as_ref() == "testcase") {
                     tests.push(&name, outcome);
+                    ran += usize::from(outcome != Outcome::Skipped);
                 }
             }
-            Event::Eof if whole && depth == 0 => return Ok(()),
+            Event::Eof if whole && depth == 0 => return Ok(ran),
             Event::Eof => return Err(Error::invalid("it ends too soon")),
             _ => {}
         }

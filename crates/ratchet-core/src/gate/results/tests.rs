@@ -115,6 +115,13 @@ fn report(bytes: &[u8]) -> crate::Result<Results> {
 }
 
 #[test]
+fn a_junit_report_counts_the_passes_that_it_has_no_room_to_name() {
+    let cases: String = (0..=MOST_NAMES).map(|n| format!("<testcase name='{n}'/>")).collect();
+    let results = report(format!("<testsuite>{cases}</testsuite>").as_bytes()).unwrap();
+    assert_eq!((results.ran, results.hides_passes), (MOST_NAMES + 1, true));
+}
+
+#[test]
 fn a_junit_report_is_read_however_it_is_saved_and_a_cut_one_is_refused() {
     for text in [REPORT.to_owned(), format!("\u{feff}{}\r\n", REPORT.replace('\n', "\r\n\t"))] {
         assert_eq!(shown(&report(text.as_bytes()).unwrap()), "+C › a & b, -c, ~d, ~e, 2");
