@@ -5,6 +5,7 @@ mod flakes;
 mod preflight;
 mod proofs;
 mod real;
+mod real_setups;
 
 use std::ops::Deref;
 

@@ -106,10 +106,7 @@ func Test_chance(t *testing.T) {
 
 const MANIFEST: &str = "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2021'\n[lib]\ndoctest = false\n";
 
-#[test]
-#[ignore = "needs time to compile"]
-fn cargo() {
-    let tests = r#"#[test] fn green() { assert_eq!(std::fs::read_to_string("value").unwrap(), "1"); }
+const LIBTEST: &str = r#"#[test] fn green() { assert_eq!(std::fs::read_to_string("value").unwrap(), "1"); }
 #[test] fn red() { panic!(); }
 #[test] fn chance() {
     let path = std::env::var("RUNS").unwrap();
@@ -117,7 +114,25 @@ fn cargo() {
     std::fs::write(path, &runs).unwrap();
     assert_ne!(runs.len(), 2);
 }"#;
-    ratchets("", &[("Cargo.toml", MANIFEST), ("src/lib.rs", tests)], "a › green");
+
+#[test]
+#[ignore = "needs time to compile"]
+fn cargo() {
+    ratchets("", &[("Cargo.toml", MANIFEST), ("src/lib.rs", LIBTEST)], "a › green");
+}
+
+#[test]
+#[ignore = "needs cargo-nextest"]
+fn nextest() {
+    let files = [("Cargo.toml", MANIFEST), ("src/lib.rs", LIBTEST)];
+    ratchets("check = 'cargo nextest run'", &files, "a › green");
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_junit_report_from_pytest() {
+    let settings = "check = 'pytest --junitxml=out/report.xml >/dev/null'\njunit = 'out/*.xml'";
+    ratchets(settings, &[("test_a.py", PYTEST)], "test_a › test_green");
 }
 
 #[test]
