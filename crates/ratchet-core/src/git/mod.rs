@@ -7,6 +7,7 @@ mod checkout;
 mod command;
 mod commit;
 mod config;
+mod durable;
 mod helper;
 mod merge;
 mod objects;

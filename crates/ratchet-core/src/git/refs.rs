@@ -95,6 +95,7 @@ impl Repo {
 
     /// Keeps a commit and its history from `git gc`, under a name such as `work/12`.
     pub fn pin(&self, name: &str, commit: &Oid) -> Result<()> {
+        self.sync(commit, None)?;
         self.update_refs(&format!("update {}{name}\0{commit}\0\0", self.0.namespace))
     }
 

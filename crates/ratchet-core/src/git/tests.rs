@@ -155,3 +155,16 @@ fn a_lock_that_a_kill_left_on_a_pin_is_removed() {
     repo.pin("work/1", &repo.head().unwrap()).unwrap();
     assert_eq!(env.git(&["rev-parse", "refs/ratchet/work/1"]), env.git(&["rev-parse", "HEAD"]));
 }
+
+#[test]
+fn every_object_that_commits_add_is_among_those_synced() {
+    let env = repository(&[("d/e/a", "1"), ("d/b", "1"), ("f", "1")]);
+    let (_, repo) = open(&env);
+    let base = repo.head().unwrap();
+    let first = change(&repo, &base, &[("d/e/a", "2")]).commit;
+    let second = change(&repo, &first, &[("f/new", "3")]).commit;
+    let listing = env.git(&["rev-list", "--objects", "--no-object-names", &format!("{base}..{second}")]);
+    let file = |id: &str| env.root.join(".git/objects").join(&id[..2]).join(&id[2..]);
+    let synced = BTreeSet::from_iter(repo.loose_files(&second, Some(&base)).unwrap());
+    assert_eq!(synced, listing.lines().map(file).collect());
+}

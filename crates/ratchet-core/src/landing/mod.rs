@@ -61,6 +61,7 @@ pub fn land<P: Serialize>(
     if repo.tip(&plan.target)? != plan.from {
         return Ok(Outcome::Moved);
     }
+    repo.sync(&plan.to, Some(&plan.from))?;
     let update = match Update::work_out(repo, &plan)? {
         Ok(update) => update,
         Err(obstacle) => return Ok(Outcome::Blocked(obstacle)),
