@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::redact::redact;
+use crate::redact::LineRedactor;
 use crate::text::clip;
 
 /// When the file has grown to this, it starts again: the end is what people look for.
@@ -17,6 +17,7 @@ const MOST_PER_SECOND: usize = 256 << 10;
 /// Failing to write it, as on a full disk, does not fail the agent.
 pub(super) struct OutputFile {
     file: Option<File>,
+    redactor: LineRedactor,
     size: usize,
     second: Instant,
     in_this_second: usize,
@@ -28,7 +29,7 @@ impl OutputFile {
             fs::create_dir_all(path.parent()?).ok()?;
             File::options().create(true).append(true).open(path).ok()
         });
-        Self { file, size: 0, second: Instant::now(), in_this_second: 0 }
+        Self { file, redactor: LineRedactor::default(), size: 0, second: Instant::now(), in_this_second: 0 }
     }
 
     pub fn add(&mut self, line: &str) {
@@ -39,7 +40,7 @@ impl OutputFile {
         if self.in_this_second >= MOST_PER_SECOND {
             return;
         }
-        let mut text = format!("{}\n", clip(&redact(line), LONGEST_LINE));
+        let mut text = format!("{}\n", clip(&self.redactor.redact(line), LONGEST_LINE));
         self.in_this_second += line.len() + 1;
         if self.in_this_second >= MOST_PER_SECOND {
             text.push_str("[a flood of output is left out here]\n");

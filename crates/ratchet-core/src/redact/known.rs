@@ -62,7 +62,11 @@ fn unquoted(value: &str) -> &str {
 fn is_secret(name: &str, value: &str) -> bool {
     let is_key = name.to_ascii_lowercase().ends_with("_key");
     let is_path = value.starts_with(['/', '~', '.']) && !shapes::looks_random(value);
-    (is_key || names_a_secret(name)) && !is_path && !is_word(value)
+    // Such as `SECRET_KEY_BASE` or `API_KEY_2`, which only their values tell from `TOKEN_LIMIT`.
+    let has_secret_part = name.split('_').any(|part| names_a_secret(part) || ["KEY", "PAT"].contains(&part));
+    (is_key || names_a_secret(name) || has_secret_part && shapes::looks_random(value))
+        && !is_path
+        && !is_word(value)
 }
 
 /// A development password such as `postgres` is also a word in the project's source.

@@ -40,6 +40,25 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     clean.into()
 }
 
+/// Redacts output that comes a line at a time, in which a private key spans several.
+#[derive(Default)]
+pub struct LineRedactor {
+    in_key: bool,
+}
+
+impl LineRedactor {
+    pub fn redact<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
+        let bare = line.trim();
+        let is_base64 = bare.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
+        if self.in_key && is_base64 {
+            return MARK.into();
+        }
+        let goes_on = self.in_key && (bare.starts_with("Proc-Type:") || bare.starts_with("DEK-Info:"));
+        self.in_key = goes_on || bare.ends_with("PRIVATE KEY-----") && !bare.contains("-----END");
+        redact(line)
+    }
+}
+
 /// Whether a file's name says that it holds keys or passwords.
 pub fn is_secret_file(path: &Path) -> bool {
     const NAMES: &[&str] = &[

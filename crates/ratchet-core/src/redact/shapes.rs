@@ -62,13 +62,16 @@ const SHAPES: [Shape; 6] = [
             "pypi-",
             "eyj",
             "hooks.slack",
+            "/api/webhooks/",
+            "telegram.org/bot",
         ],
-        pattern: r"(?x-u) (?: \b | \\[nt] ) (
+        pattern: r"(?x-u) (?: \b | \\[nt] | \[ [0-9;]* m ) (
               (?: sk- | [sr]k_(?:live|test)_ | github_pat_ | glpat- | xox[abeprs]- | AIza | ya29\. | pypi- ) [\w-]{16,}
             | (?: gh[pousr]_ | hf_ | npm_ | gsk_ | xai- | whsec_ ) [[:alnum:]]{20,}
             | (?: AKIA | ASIA ) [A-Z0-9]{16}
             | eyJ [\w-]{8,} \. [\w-]{8,} \. [\w-]*
-            | hooks\.slack\.com/services/ [\w/]+ )",
+            | hooks\.slack\.com/services/ [\w/]+
+            | (?: discord (?:app)? \.com/api/webhooks/ [0-9]+ / | api\.telegram\.org/bot [0-9]+ : ) [\w-]{30,} )",
         // Names such as `sk-learn-compatible-estimator` have neither digits nor capitals.
         secret: |found, text| {
             group(found)
@@ -79,7 +82,10 @@ const SHAPES: [Shape; 6] = [
         cues: &["private key"],
         pattern: r"(?x-u) -----BEGIN [A-Z\x20]* PRIVATE\x20KEY [A-Z\x20]* ----- (?: \s | \\[rn] )*
             ( (?: (?: \s | \\[rn] )* (?: [[:alnum:]+/=]{16,} | (?: Proc-Type | DEK-Info ) : \x20 [\w,-]+ ) )+
-              (?: (?: \s | \\[rn] )+ [[:alnum:]+/=]+ )? )",
+              (?: (?: \s | \\[rn] )+ [[:alnum:]+/=]+ )? )
+            # Output that was cut may have kept only the key's end.
+            | ( (?: [[:alnum:]+/=]{16,} (?: \s | \\[rn] )+ )+ (?: [[:alnum:]+/=]+ (?: \s | \\[rn] )+ )? )
+              -----END [A-Z\x20]* PRIVATE\x20KEY",
         secret: |found, _| group(found),
     },
     Shape {
@@ -106,7 +112,7 @@ const SHAPES: [Shape; 6] = [
     Shape {
         cues: &["pass", "pwd", "secret", "token", "key", "credential", "session"],
         pattern: r#"(?xi-u) (?P<name> [\w-]* (?: pass | passwd | password | passphrase | pwd | secret | token | key | credentials? | session_?id ) )
-            (?P<sign> (?: \\?["'] \]? )? [\x20\t]* (?: := | => | = | : ) [\x20\t]* | \x20 )
+            (?P<sign> (?: \\?["'] \]? )? [\x20\t]* (?: := | => | = | : \x20? &? (?: str | string ) \x20? = | : ) [\x20\t]* | \x20 )
             (?: \\?" (?P<double> (?: [^"\\\r\n] | \\[^"\r\n] )* ) \\?" | ' (?P<single> [^'\r\n]* ) ' | (?P<bare> [^\s"'`,;&\\]+ ) )"#,
         secret: assigned,
     },
@@ -198,7 +204,7 @@ fn is_bare_literal(name: &str, sign: &str, value: &str, after: &str) -> bool {
         || value.starts_with(['=', '*', ':', '>']);
     let is_name = value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_.?".contains(&byte))
         || value.to_ascii_lowercase().ends_with(name)
-        || sign.starts_with(' ') && value.contains(['.', '_']);
+        || (sign.starts_with(' ') || sign.ends_with(" = ")) && value.contains(['.', '_']);
     // Code spaces its signs, and closes a keyword argument with a comma or a bracket.
     let is_setting = matches!(sign, "=" | " ") && !after.starts_with([',', ')', ';']);
     let passes_a_variable = name.ends_with("token") && is_name && value.contains("token");

@@ -11,6 +11,8 @@ key «sk~-ant-api03-AbCdEf0123456789_xyz» refused
 id «AK~IAABCDEFGHIJ234567», region eu
 {"out":"a\n«sk~-proj-0123456789abcdefgh»"}
 jwt=«ey~JhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0In0.c2lnbmF0dXJl»
+POST https://«discord.com/api/web~hooks/123/0123456789abcdefghij0123456789ab» failed
+GET https://«api.tele~gram.org/bot123:0123456789abcdefghij0123456789ab»/getMe
 postgres://app:«p@ss»@db:5432/app
 redis://:«hunter»@cache
 Authorization: Basic «dXNlcjpwYXNz»
@@ -31,6 +33,9 @@ config["api_key"] = '«abcdefgh»'
 mysql --password «hunter2» -h db
 connect(password=«hunter2222»)
 bad token password=«hunter2»
+password: str = "«hunter2»"
+const API_KEY: &str = "«abcd1234efgh»";
+[1;32m«sk~-proj-0123456789abcdefgh»
 "#;
 
 const CODE: &str = r#"
@@ -43,6 +48,7 @@ fn login(password: &str, token: Option<String>)
 def login(user, password=None, token=token):
 connect(user=user, password=db_password)
 password: String,
+password: str = settings.password2
 secret: SecretString,
 token: Base64Token,
 if password == other_password:
@@ -97,11 +103,22 @@ fn a_private_key_goes_and_line_numbers_stay() {
     assert_eq!(redact(&key(&format!("{line}\n{line}\nAb=="))), key("[REDACTED]\n\n"));
     assert!(!redact(&key(&format!("{line}\nAb==")).replace('\n', "\\n")).contains("Ab=="));
     assert!(!redact(&format!("-----BEGIN PRIVATE KEY-----\n{line}\n{line}")).contains("MIIE"));
+    assert!(!redact(&key(&format!("{line}\nAb=="))[40..]).contains("7bq0"));
+    let mut by_line = LineRedactor::default();
+    let lines: Vec<_> =
+        key(&format!("{line}\nAb==")).lines().map(|line| by_line.redact(line).into_owned()).collect();
+    assert_eq!(lines.join("\n"), key("[REDACTED]\n[REDACTED]"));
 }
 
 #[test]
 fn registered_values_go_wherever_they_appear() {
-    let vars = [("SHOP_TOKEN", "plum-tree-41"), ("SHOP_NAME", "pear-tree-42"), ("DB_PASSWORD", "postgres")];
+    let random = "a1b2c3d4e5f6a7b8c9d0e1f2";
+    let vars = [
+        ("SHOP_TOKEN", "plum-tree-41"),
+        ("TOKEN_NAME", "pear-tree-42"),
+        ("DB_PASSWORD", "postgres"),
+        ("SECRET_KEY_BASE", random),
+    ];
     register_environment(&Host::new("/", vars.map(|(name, value)| (name.into(), value.into()))));
     register_file(
         "\u{feff}export MAIL_PASS='fig tree 43' # mail\r\nURL=amqp://u:lime-tree-44@mq\r\nMODE=development\r\n",
@@ -110,6 +127,7 @@ fn registered_values_go_wherever_they_appear() {
         redact("plum-tree-41 pear-tree-42 postgres fig tree 43 lime-tree-44 development"),
         "[REDACTED] pear-tree-42 postgres [REDACTED] [REDACTED] development"
     );
+    assert_eq!(redact(random), MARK);
 }
 
 proptest! {
