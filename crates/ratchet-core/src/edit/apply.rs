@@ -14,6 +14,8 @@ use crate::{Context, Error, Result};
 /// Phrases by which a model leaves out part of a file that it was to write whole.
 const ELISIONS: [&str; 4] = ["rest of the", "existing code", "remains the same", "unchanged"];
 
+const NEITHER: &str = "the code is neither the whole file nor whole functions; use FIND and REPLACE";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FileChange {
     /// Relative, with no `..` and no `.git` in it.
@@ -90,7 +92,7 @@ impl<R: FnMut(&Path) -> Result<Option<String>>> Draft<R> {
                     !matches!(replace_once(file, find, replace), Err(Mismatch::Nowhere))
                 }
                 (Change::Code { text, language }, Some(own)) if language.is_none_or(|said| said == own) => {
-                    let block = Block::new(own, text);
+                    let block = Block::new(own, text)?;
                     could_add = could_add.or((!block.outline.definitions.is_empty()).then_some(path));
                     block.redefines(&Outline::of(own, file))
                 }
@@ -132,7 +134,7 @@ fn change(path: &Path, old: Option<&str>, change: &Change, named: bool) -> Resul
         Change::Whole(text) => whole(file, text)?,
         Change::Code { text, .. } => match Language::of_path(path) {
             Some(language) if !(named && file.trim().is_empty()) => code(language, file, text, named)?,
-            _ => whole(file, text)?,
+            _ => whole_unless_excerpt(file, text)?,
         },
     };
     if new.matches(MARK).count() > file.matches(MARK).count() {
@@ -142,16 +144,22 @@ fn change(path: &Path, old: Option<&str>, change: &Change, named: bool) -> Resul
 }
 
 fn code(language: Language, file: &str, text: &str, named: bool) -> Result<String> {
-    let block = Block::new(language, text);
+    let block = Block::new(language, text)?;
     // Around a function that names no file, statements are examples of its use.
     let is_more_than_functions = named && block.outline.has_statements;
     if !block.outline.definitions.is_empty() && !is_more_than_functions {
         block.splice_into(file)
     } else if block.covers(&Outline::of(language, file)) {
-        whole(file, text)
+        whole_unless_excerpt(file, text)
     } else {
-        Err(Error::invalid("the code is neither the whole file nor whole functions; use FIND and REPLACE"))
+        Err(Error::invalid(NEITHER))
     }
+}
+
+/// A code block under a file's name is as often a few lines to put into it.
+fn whole_unless_excerpt(file: &str, text: &str) -> Result<String> {
+    let lines = |text: &str| text.lines().filter(|line| !line.trim().is_empty()).count();
+    if lines(text) * 2 < lines(file) { Err(Error::invalid(NEITHER)) } else { whole(file, text) }
 }
 
 fn whole(file: &str, text: &str) -> Result<String> {

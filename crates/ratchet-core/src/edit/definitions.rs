@@ -14,6 +14,8 @@ pub struct Definition {
     /// A Go method's receiver or a Rust `impl`'s trait, which tell namesakes apart.
     pub owner: Option<String>,
     pub is_function: bool,
+    /// It is called on an object, so a plain function of its name is another thing.
+    pub is_method: bool,
     /// The definition alone.
     pub inner: Range<usize>,
     /// With its decorators, attributes or `export`.
@@ -131,10 +133,13 @@ fn definition(outer: Node<'_>, source: &str, depth: usize) -> Option<Definition>
     let receiver =
         || Some(field(node, "receiver")?.trim_end_matches(')').rsplit([' ', '*', '(']).next()?.to_owned());
     let body = node.child_by_field_name("body").filter(|_| !is_function && depth < DEEPEST);
+    let parameters = field(node, "parameters").unwrap_or_default();
+    let takes_self = crate::text::words(&parameters).take(3).any(|word| matches!(word, "self" | "cls"));
     Some(Definition {
         name,
         owner: field(node, "trait").or_else(receiver),
         is_function,
+        is_method: takes_self || node.kind() == "method_definition",
         inner: node.byte_range(),
         outer: outer.byte_range(),
         lead: outer.start_byte(),

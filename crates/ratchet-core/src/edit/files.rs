@@ -3,14 +3,28 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use super::{FileChange, Proposal, changes};
+use super::{Change, FileChange, Proposal, changes};
 use crate::{Context, Error, Result, text};
 
 const SIZE_LIMIT: u64 = 2 << 20;
 
 /// Carries out `proposal` in `folder`, as [`changes`] works it out. A bad edit leaves every file as it was.
+/// A file that is not among those `shown` can be changed only by FIND and REPLACE.
 pub fn apply(folder: &Path, proposal: &Proposal, shown: &[PathBuf]) -> Result<Vec<FileChange>> {
     let changed = changes(proposal, shown, |path| read_inside(folder, path))?;
+    let rewrites =
+        proposal.edits.iter().filter(|edit| matches!(edit.change, Change::Whole(_) | Change::Code { .. }));
+    for path in
+        rewrites.filter_map(|edit| inside(edit.file.as_ref()?).ok()).filter(|path| !shown.contains(path))
+    {
+        let had_text = |file: &FileChange| file.before.as_ref().is_some_and(|text| !text.trim().is_empty());
+        if changed.iter().any(|file| file.path == path && had_text(file)) {
+            let path = path.display();
+            return Err(Error::invalid(format!(
+                "{path} exists, and was not shown whole; use FIND and REPLACE"
+            )));
+        }
+    }
     let holds_another = |file: &&FileChange| {
         changed.iter().any(|other| other.path != file.path && other.path.starts_with(&file.path))
     };

@@ -28,6 +28,9 @@ pub fn parse(reply: &str) -> Result<Proposal> {
     let mut parser = Parser { rest: &lines, ..Parser::default() };
     while let Some(line) = parser.next() {
         parser.read(line)?;
+        if parser.proposal.edits.len() > MOST_EDITS {
+            return Err(Error::invalid(format!("the reply holds more than {MOST_EDITS} edits")));
+        }
     }
     let mut proposal = parser.proposal;
     // Beside real edits, a block that names no file is an illustration.
@@ -35,11 +38,10 @@ pub fn parse(reply: &str) -> Result<Proposal> {
     if !proposal.edits.iter().all(is_bare) {
         proposal.edits.retain(|edit| !is_bare(edit));
     }
-    match proposal.edits.len() {
-        0 => Err(Error::invalid("the reply holds no edit and no code block")),
-        1..=MOST_EDITS => Ok(proposal),
-        _ => Err(Error::invalid(format!("the reply holds more than {MOST_EDITS} edits"))),
+    if proposal.edits.is_empty() {
+        return Err(Error::invalid("the reply holds no edit and no code block"));
     }
+    Ok(proposal)
 }
 
 #[derive(Default)]
@@ -73,11 +75,11 @@ impl<'a> Parser<'a> {
                 let (find, first) = self
                     .until(|line| keyword(line).filter(|(found, _)| *found == Keyword::Replace), "REPLACE:")
                     .map(|(lines, (_, next))| (body(first, lines), next))?;
-                let replace = body(first, self.closing_body());
+                let replace = body(first, self.closing_body(false)?);
                 self.push(Change::Replace { find, replace });
             }
             Some((Keyword::Content, first)) => {
-                let text = body(first, self.closing_body());
+                let text = body(first, self.closing_body(true)?);
                 self.push(Change::Whole(text));
             }
             Some((Keyword::Delete, name)) => {
@@ -86,9 +88,14 @@ impl<'a> Parser<'a> {
             }
             Some(_) => {}
             None if is_marker(line, '<', "SEARCH") => {
-                let (find, ()) = self.until(|line| is_marker(line, '=', "").then_some(()), "=======")?;
-                let (replace, ()) =
+                let (lines, ()) =
                     self.until(|line| is_marker(line, '>', "REPLACE").then_some(()), ">>>>>>> REPLACE")?;
+                let parts: Vec<_> = lines.split(|line| is_marker(line, '=', "")).collect();
+                let [find, replace] = parts[..] else {
+                    return Err(Error::invalid(
+                        "a SEARCH block needs just one line `=======`; use FIND and REPLACE",
+                    ));
+                };
                 self.push(Change::Replace { find: find.join("\n"), replace: replace.join("\n") });
             }
             None => match fence(line) {
@@ -196,22 +203,54 @@ impl<'a> Parser<'a> {
     }
 
     /// The last part of an edit: up to END or, where that was forgotten, to a fence or the next edit.
-    fn closing_body(&mut self) -> &'a [&'a str] {
+    fn closing_body(&mut self, is_whole_file: bool) -> Result<&'a [&'a str]> {
         // Only capitals end a body, since `file: x` may well be code.
-        let stop = |line: &&str| {
-            keyword(line).is_some()
-                && !line.split(':').next().unwrap_or_default().contains(char::is_lowercase)
+        let stop = |line: &str| {
+            let in_capitals = || !line.split(':').next().unwrap_or_default().contains(char::is_lowercase);
+            keyword(line).filter(|_| in_capitals()).map(|(found, _)| found)
         };
-        let mut end = self.rest.iter().position(stop).unwrap_or(self.rest.len());
-        if !matches!(self.rest.get(end).and_then(|line| keyword(line)), Some((Keyword::End, _))) {
-            let lines = &self.rest[..end];
-            let fenced = trim_blank(lines).first().is_some_and(|line| fence(line).is_some()) && !self.wrapped;
-            let mut fences = (0..end).filter(|&at| fence(lines[at]).is_some());
-            end = if fenced { fences.nth(1).map(|at| at + 1) } else { fences.next() }.unwrap_or(end);
+        // SQL and Fortran have lines `END` too, so the edit's is the last before anything else begins.
+        let (mut last_end, mut other) = (None, None);
+        for (at, line) in self.rest.iter().enumerate() {
+            match stop(line) {
+                Some(Keyword::End) => last_end = Some(at),
+                // A document may have lines such as `DELETE: /users/1`.
+                Some(Keyword::File | Keyword::Description | Keyword::Delete)
+                    if is_whole_file && last_end.is_none() =>
+                {
+                    other.get_or_insert(at);
+                }
+                Some(_) => {
+                    other.get_or_insert(at);
+                    break;
+                }
+                None if last_end.is_some() && (keyword(line).is_some() || is_marker(line, '<', "SEARCH")) => {
+                    break;
+                }
+                None => {}
+            }
         }
+        let end = match last_end {
+            Some(end) => end,
+            None => {
+                let lines = &self.rest[..other.unwrap_or(self.rest.len())];
+                let fenced =
+                    trim_blank(lines).first().is_some_and(|line| fence(line).is_some()) && !self.wrapped;
+                let fences: Vec<_> = (0..lines.len()).filter(|&at| fence(lines[at]).is_some()).collect();
+                let closed = if fenced { fences.get(1).map(|at| at + 1) } else { fences.first().copied() };
+                // A file that may have been cut off, or that holds fences of its own, must not be cut short.
+                let own_fences = usize::from(self.wrapped) + 2 * usize::from(fenced);
+                let is_clear = fences.len() <= own_fences + usize::from(other.is_some() && self.wrapped)
+                    && closed.or(other).is_some();
+                if is_whole_file && !is_clear {
+                    return Err(Error::invalid("the reply breaks off: it has no END"));
+                }
+                closed.unwrap_or(lines.len())
+            }
+        };
         let (lines, rest) = self.rest.split_at(end);
         self.rest = rest;
-        lines
+        Ok(lines)
     }
 
     fn name_file(&mut self, name: &str) {

@@ -11,7 +11,13 @@ pub enum Mismatch {
 
 /// Replaces the one place where `find` is: as written or, failing that, whatever its lines' indentation.
 pub fn replace_once(file: &str, find: &str, replace: &str) -> Result<String, Mismatch> {
-    let exact = only_place(file, &with_endings_of(file, find))?;
+    let wanted = with_endings_of(file, find);
+    // `x = 1` is not in `max = 10`.
+    let in_word = |at: usize| {
+        let pair = at.checked_sub(1).and_then(|before| file.as_bytes().get(before..=at));
+        pair.is_some_and(|pair| pair.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_'))
+    };
+    let exact = only_place(file, &wanted, |at| !in_word(at) && !in_word(at + wanted.len()))?;
     let (place, new) = match exact {
         Some(exact) => match whole_lines(file, find, Some(&exact)) {
             Ok(Some(lines)) => over_lines(file, lines, find, replace),
@@ -22,8 +28,13 @@ pub fn replace_once(file: &str, find: &str, replace: &str) -> Result<String, Mis
     Ok([&file[..place.start], &with_endings_of(file, &new), &file[place.end..]].concat())
 }
 
-fn only_place(text: &str, wanted: &str) -> Result<Option<Range<usize>>, Mismatch> {
-    match (text.find(wanted), text.rfind(wanted)) {
+fn only_place(
+    text: &str,
+    wanted: &str,
+    fits: impl Fn(usize) -> bool,
+) -> Result<Option<Range<usize>>, Mismatch> {
+    let start = |(at, _): (usize, &str)| fits(at).then_some(at);
+    match (text.match_indices(wanted).find_map(start), text.rmatch_indices(wanted).find_map(start)) {
         (first, last) if first != last => Err(Mismatch::Several),
         (first, _) => Ok(first.map(|start| start..start + wanted.len())),
     }
@@ -48,7 +59,7 @@ fn whole_lines(
         lines.fold(String::from("\n"), |all, line| all + line.trim() + "\n")
     };
     let haystack = bare(&mut lines.iter().map(|line| &file[line.clone()]));
-    Ok(only_place(&haystack, &bare(&mut find.split('\n')))?.map(|found| {
+    Ok(only_place(&haystack, &bare(&mut find.split('\n')), |_| true)?.map(|found| {
         let first = haystack[..found.start].matches('\n').count();
         lines[first].start..lines[first + find.matches('\n').count()].end
     }))

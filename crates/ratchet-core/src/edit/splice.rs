@@ -1,5 +1,6 @@
 //! Puts rewritten functions in place of their namesakes, and new ones at the end.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::Language;
@@ -7,6 +8,9 @@ use super::definitions::{Definition, Outline};
 use super::layout::{first_indent, indent_of, line_start, reindent, with_endings_of};
 use crate::text::words;
 use crate::{Error, Result};
+
+/// Each is compared with all of a file's.
+const MOST_DEFINITIONS: usize = 500;
 
 /// A model's code block, parsed.
 pub struct Block {
@@ -16,7 +20,7 @@ pub struct Block {
 }
 
 impl Block {
-    pub fn new(language: Language, text: &str) -> Self {
+    pub fn new(language: Language, text: &str) -> Result<Self> {
         let mut text = reindent(text, first_indent(text), "");
         let mut outline = Outline::of(language, &text);
         // A JavaScript method is no valid code outside a class.
@@ -34,7 +38,11 @@ impl Block {
                 text = wrapped;
             }
         }
-        Self { language, text, outline }
+        if outline.all().count() + outline.imports.len() > MOST_DEFINITIONS {
+            let why = format!("the code holds more than {MOST_DEFINITIONS} definitions and imports");
+            return Err(Error::invalid(why));
+        }
+        Ok(Self { language, text, outline })
     }
 
     pub fn redefines(&self, file: &Outline) -> bool {
@@ -54,7 +62,8 @@ impl Block {
         for new in last_of_each(&self.outline.definitions) {
             let mut namesakes: Vec<_> = old.definitions.iter().filter(|old| old.is_namesake(new)).collect();
             if namesakes.is_empty() {
-                namesakes.extend(old.all().filter(|old| old.is_namesake(new)));
+                namesakes
+                    .extend(old.all().filter(|old| old.is_namesake(new) && old.is_method == new.is_method));
             }
             match only(new, namesakes)? {
                 Some(old) => self.replace(file, old, new, &mut patches)?,
@@ -92,7 +101,7 @@ impl Block {
         if let Some(last) = old.members.last()
             && !covers(&new.members, &old.members)
         {
-            for member in last_of_each(&new.members) {
+            for member in &new.members {
                 match only(member, old.members.iter().filter(|old| old.is_namesake(member)).collect())? {
                     Some(old) => self.replace(file, old, member, patches)?,
                     None => {
@@ -118,16 +127,12 @@ impl Block {
 
     fn add_imports(&self, file: &str, old: &Outline, patches: &mut Vec<Patch>) {
         const KEYWORDS: [&str; 5] = ["import", "from", "as", "use", "type"];
-        let is_used = |word| {
-            self.outline
-                .definitions
-                .iter()
-                .any(|new| words(&self.text[new.outer.clone()]).any(|used| used == word))
-        };
+        let used: HashSet<_> =
+            self.outline.definitions.iter().flat_map(|new| words(&self.text[new.outer.clone()])).collect();
         let is_defined = |word| self.outline.definitions.iter().any(|new| new.name == word);
         let missing = self.outline.imports.iter().map(|place| &self.text[place.clone()]).filter(|import| {
             !old.imports.iter().any(|place| file[place.clone()] == **import)
-                && words(import).any(|word| !KEYWORDS.contains(&word) && is_used(word))
+                && words(import).any(|word| !KEYWORDS.contains(&word) && used.contains(word))
                 // An example of use imports the very function.
                 && !words(import).last().is_some_and(is_defined)
         });

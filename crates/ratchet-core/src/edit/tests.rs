@@ -66,6 +66,11 @@ fn an_unusable_reply_is_refused_with_its_reason() {
         ("FILE: app.py\n```python\nx = 1\n```", "neither the whole file"),
         ("FILE: app.py\nCONTENT:\nimport os\n# ... rest of the file\nEND", "left out"),
         ("FILE: app.py\nCONTENT:\nkey = '[REDACTED]'\nEND", "hides a secret"),
+        ("FILE: app.py\nFIND:\ntot\nREPLACE:\nsum\nEND", "not in the file"),
+        ("FILE: app.py\nFIND:\nl / c\nREPLACE:\nx\nEND", "not in the file"),
+        ("FILE: app.py\nCONTENT:\nimport os\ndef me", "no END"),
+        ("FILE: a.md\nCONTENT:\nRun:\n```\nit\n```\nMore", "no END"),
+        ("<<<<<<< SEARCH\nimport os\n=======\nx\n=======\ny\n>>>>>>> REPLACE", "just one line"),
         ("```\n$ python app.py\n```", "defines no function"),
     ] {
         let complaint = edited("app.py", APP, reply).unwrap_err();
@@ -93,6 +98,12 @@ fn functions_are_spliced_in_each_language() {
             "\"\"\"Text.\"\"\"\n\nX = 1\n",
             "import re\nimport sys\nfrom a import f\ndef f(s):\n    return re.escape(s)",
             "\"\"\"Text.\"\"\"\n\nimport re\n\nX = 1\n\n\ndef f(s):\n    return re.escape(s)\n",
+        ),
+        (
+            "a.py",
+            "class A:\n    def f(self):\n        pass\n",
+            "def f(x):\n    return x",
+            "class A:\n    def f(self):\n        pass\n\n\ndef f(x):\n    return x\n",
         ),
         ("a.py", "", "def f():\n    pass", "def f():\n    pass\n"),
         (
@@ -137,6 +148,41 @@ fn a_whole_file_may_hold_code_fences() {
         edited("README.md", "old\n", &format!("README.md\n```markdown\n{readme}```")).as_deref(),
         Ok(readme)
     );
+}
+
+#[test]
+fn lines_that_look_like_keywords_stay_in_the_file() {
+    for file in
+        ["BEGIN\n  SELECT 1;\nEND\nGO\n", "# API\nDESCRIPTION: Users\nDELETE: a.txt\nFILE: none\nMore\n"]
+    {
+        assert_eq!(
+            edited("a.txt", "old\n", &format!("FILE: a.txt\nCONTENT:\n{file}END\nDone.")).as_deref(),
+            Ok(file)
+        );
+    }
+    let reply = "FIND:\nold\nREPLACE:\nBEGIN\nEND\nEND\nFIND:\nlast\nREPLACE:\nGO\nEND";
+    assert_eq!(edited("a.sql", "old\nlast\n", reply).as_deref(), Ok("BEGIN\nEND\nGO\n"));
+}
+
+#[test]
+fn nothing_is_lost_to_an_excerpt_or_a_namesake() {
+    for (name, file, code) in [
+        ("a.yaml", "a: 1\nb: 2\nc: 3\n", "b: 4"),
+        ("settings.py", "A = 1\nB = 2\nC = 3\n", "B = 4"),
+        (
+            "a.py",
+            "class A:\n    @property\n    def x(self): pass\n    def g(self): pass\n",
+            "class A:\n    @property\n    def x(self): pass\n    @x.setter\n    def x(self, v): pass",
+        ),
+    ] {
+        edited(name, file, &format!("{name}\n```\n{code}\n```")).unwrap_err();
+    }
+    let env = TestEnv::new();
+    env.write("notes", "mine\n");
+    let rewrite = parse("FILE: notes\nCONTENT:\ntheirs\nEND").unwrap();
+    assert!(apply(&env.root, &rewrite, &[]).unwrap_err().to_string().contains("not shown"));
+    assert_eq!(env.read("notes"), "mine\n");
+    apply(&env.root, &rewrite, &["notes".into()]).unwrap();
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Chooses the files that matter to a task.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobSet};
@@ -10,7 +10,9 @@ use crate::edit::{self, Language};
 use crate::redact::is_secret_file;
 use crate::text::words;
 
-const MOST_LISTED: usize = 20_000;
+const MOST_LISTED: usize = 500_000;
+const MOST_WORDS: usize = 2000;
+const MOST_OPENED: usize = 20_000;
 /// How much is read in search of the task's words.
 const MOST_SEARCHED: usize = 16 << 20;
 
@@ -23,22 +25,39 @@ pub struct Files<'a> {
 impl<'a> Files<'a> {
     pub fn rank(work: &Assignment<'a>, copied: &[String]) -> Self {
         let mut files = Self { folder: work.folder, paths: list(work.folder, copied) };
-        let wanted: BTreeSet<_> = words(work.task).filter(|word| word.len() > 2).collect();
-        let mut searched = 0;
-        let mut scored: Vec<_> = std::mem::take(&mut files.paths)
-            .into_iter()
-            .map(|path| (name_score(work, &wanted, &path), path))
+        // A word that the task writes as code says more than a word of its prose.
+        let wanted: BTreeSet<_> = words(work.task).filter(|word| word.len() > 2).take(MOST_WORDS).collect();
+        let weight = |word| (word, if is_written_as_code(work.task, word) { 20 } else { 1 });
+        let wanted: BTreeMap<_, usize> = wanted.into_iter().map(weight).collect();
+        let named: BTreeSet<_> = paths_in(work.task).map(Path::new).collect();
+        let mentioned: BTreeSet<_> = work
+            .prompt
+            .split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c))
+            .map(|word| word.trim_end_matches('.'))
             .collect();
+        let name_score = |path: &Path| -> usize {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let mut endings = path.ancestors().filter_map(|folder| path.strip_prefix(folder).ok());
+            let signs = [
+                (200, endings.any(|ending| named.contains(ending))),
+                (30, mentioned.contains(&*name)),
+                (10, words(name.split('.').next().unwrap_or_default()).any(|word| wanted.contains_key(word))),
+                (10, Language::of_path(path).is_some()),
+            ];
+            signs.iter().filter(|(_, holds)| *holds).map(|(points, _)| points).sum()
+        };
+        let mut searched = 0;
+        let mut scored: Vec<_> =
+            std::mem::take(&mut files.paths).into_iter().map(|path| (name_score(&path), path)).collect();
         scored.sort_by_key(|(score, path)| (usize::MAX - score, path.components().count()));
-        for (score, path) in &mut scored {
+        for (score, path) in scored.iter_mut().take(MOST_OPENED) {
             if searched < MOST_SEARCHED
                 && let Some(text) = files.read(path)
             {
                 searched += text.len();
-                let found: BTreeSet<_> = words(&text).filter(|word| wanted.contains(word)).collect();
-                // A word that the task writes as code says more than a word of its prose.
-                let weight = |word: &&str| if is_written_as_code(work.task, word) { 20 } else { 1 };
-                *score += found.iter().map(weight).sum::<usize>();
+                let found: BTreeMap<_, _> =
+                    words(&text).filter_map(|word| wanted.get_key_value(word)).collect();
+                *score += found.into_values().sum::<usize>();
             }
         }
         scored.sort_by_key(|(score, _)| usize::MAX - score);
@@ -64,17 +83,6 @@ fn list(folder: &Path, copied: &[String]) -> Vec<PathBuf> {
     let found = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
     let paths = found.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_owned()));
     paths.filter(|path| !is_copied(path) && !is_secret_file(path)).take(MOST_LISTED).collect()
-}
-
-fn name_score(work: &Assignment<'_>, wanted: &BTreeSet<&str>, path: &Path) -> usize {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let signs = [
-        (200, paths_in(work.task).any(|named| path.ends_with(named))),
-        (30, work.prompt.contains(&*name)),
-        (10, words(name.split('.').next().unwrap_or_default()).any(|word| wanted.contains(word))),
-        (10, Language::of_path(path).is_some()),
-    ];
-    signs.iter().filter(|(_, holds)| *holds).map(|(points, _)| points).sum()
 }
 
 /// The words of `text` that look like the names of files.

@@ -1,5 +1,6 @@
 //! What the built-in agent asks.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -39,7 +40,7 @@ pub fn tries_to_edit(reply: &str) -> bool {
     ["```", "FIND:", "<<<<<<<"].iter().any(|sign| reply.contains(sign))
 }
 
-/// The question for a capable model, and the files that it shows.
+/// The question for a capable model, and the files that it shows whole.
 pub fn full(
     work: &Assignment<'_>,
     files: &Files<'_>,
@@ -48,9 +49,10 @@ pub fn full(
     later: &[Turn],
 ) -> (Request, Vec<PathBuf>) {
     let (mut question, mut shown, mut others) = (String::new(), Vec::new(), String::new());
+    let mut seen = BTreeSet::new();
     let asked = asked_for.iter().take(MOST_SHOWN).filter(|path| files.paths.contains(path));
     for (rank, path) in asked.chain(&files.paths).enumerate() {
-        if shown.contains(path) {
+        if !seen.insert(path) {
             continue;
         }
         let content = if rank < MOST_SHOWN { files.read(path) } else { None };
@@ -62,7 +64,7 @@ pub fn full(
                     "<file path={path:?}>\n{}\n</file>\n",
                     text::clip(content.trim_end(), room)
                 );
-                shown.push(path.clone());
+                shown.extend((content.trim_end().len() <= room).then(|| path.clone()));
             }
             None if others.len() < room / 10 => drop(writeln!(others, "{}", path.display())),
             None => {}
