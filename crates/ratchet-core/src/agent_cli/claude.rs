@@ -5,7 +5,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Call;
-use super::transcript::{Fault, Transcript, Window, moment, number, text, tool_line};
+use super::transcript::{Fault, Transcript, Window, moment, number, text};
+use crate::budget::latest_price;
+use crate::config::budget::Price;
 use crate::host::Host;
 use crate::process::Job;
 use crate::types::{Outage, OutageKind, Tokens};
@@ -16,6 +18,17 @@ pub(super) fn has_key(host: &Host) -> bool {
     ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"]
         .iter()
         .any(|name| host.var(name).is_some())
+}
+
+/// The price that holds a run to its budget until Claude Code gives its own figure, which is at the end.
+/// It takes up new models before any list has them.
+pub(super) fn likely_price(listed: Option<Price>, model: &str, transcript: &Transcript) -> Option<Price> {
+    let line = ["fable", "opus", "sonnet", "haiku"].into_iter().find(|line| model.contains(line));
+    let mut price = listed.or_else(|| latest_price(&format!("claude-{}", line?)))?;
+    if transcript.session.cache_lifetime >= Duration::from_hours(1) {
+        price.cache_write = Some(2.0 * price.input);
+    }
+    Some(price)
 }
 
 pub(super) fn arguments(job: Job, call: &Call<'_>) -> Job {
@@ -37,6 +50,8 @@ pub(super) fn arguments(job: Job, call: &Call<'_>) -> Job {
         return job.args(["--tools", "", "--strict-mcp-config", "--no-session-persistence"]);
     }
     job.args(["--permission-mode", "acceptEdits", "--permission-prompts", "none"])
+        // Only these events count a reply's tokens before the run is over.
+        .args(["--include-partial-messages"])
         .args(["--allowedTools", "Bash", "WebFetch", "WebSearch"])
         // These would keep it alive for a later turn, or move its work out of the slot's tree.
         .args(["--disallowedTools", "ScheduleWakeup", "CronCreate", "EnterWorktree"])
@@ -66,6 +81,7 @@ pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String>
         }
         ("user", _) => transcript.begin_request(),
         ("assistant", _) if event["error"].is_null() => return message(transcript, event),
+        ("stream_event", _) if event["parent_tool_use_id"].is_null() => streamed(transcript, &event["event"]),
         ("rate_limit_event", _) => quota(transcript, &event["rate_limit_info"]),
         ("result", _) => return result(transcript, event),
         _ => {}
@@ -73,31 +89,52 @@ pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String>
     None
 }
 
-fn message(transcript: &mut Transcript, event: &Value) -> Option<String> {
-    let (message, usage) = (&event["message"], &event["message"]["usage"]);
-    if !transcript.is_hopeless {
-        transcript.fault = None;
+/// Until the result, the counts come from single messages. One message comes as several events.
+fn count_input(transcript: &mut Transcript, message: &Value, is_subagents: bool) {
+    let usage = &message["usage"];
+    if !transcript.counted_messages.insert(text(&message["id"]).to_owned()) {
+        return;
     }
-    // One message comes as an event for each of its blocks. These counts stand in until the result's.
-    if transcript.last_message != text(&message["id"]) {
-        text(&message["id"]).clone_into(&mut transcript.last_message);
-        let [input, cache_read, cache_write] =
-            ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
-                .map(|key| number(&usage[key]));
-        transcript.used += Tokens { input, cache_read, cache_write, output: 0 };
-        if event["parent_tool_use_id"].is_null() {
-            transcript.session.context = input + cache_read + cache_write;
-        }
+    let [input, cache_read, cache_write] =
+        ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
+            .map(|key| number(&usage[key]));
+    transcript.used += Tokens { input, cache_read, cache_write, output: 0 };
+    if !is_subagents {
+        transcript.session.context = input + cache_read + cache_write;
     }
-    // The event's own count of output is from before any was written.
-    transcript.used.output +=
-        message.get("content").map_or(0, |all| all.to_string().len() as u64) / BYTES_PER_TOKEN;
     if number(&usage["cache_creation"]["ephemeral_1h_input_tokens"]) > 0 {
         transcript.session.cache_lifetime = Duration::from_hours(1);
     }
+}
+
+fn streamed(transcript: &mut Transcript, event: &Value) {
+    match text(&event["type"]) {
+        "message_start" => {
+            count_input(transcript, &event["message"], false);
+            (transcript.guessed_output, transcript.goes_on) = (0, false);
+        }
+        "message_delta" => {
+            let guessed = std::mem::take(&mut transcript.guessed_output);
+            transcript.used.output =
+                transcript.used.output.saturating_sub(guessed) + number(&event["usage"]["output_tokens"]);
+        }
+        _ => {}
+    }
+}
+
+fn message(transcript: &mut Transcript, event: &Value) -> Option<String> {
+    let (message, is_subagents) = (&event["message"], !event["parent_tool_use_id"].is_null());
+    if !transcript.is_hopeless {
+        transcript.fault = None;
+    }
+    count_input(transcript, message, is_subagents);
+    // The event's own count of output is from before any was written.
+    let guess = message.get("content").map_or(0, |all| all.to_string().len() as u64) / BYTES_PER_TOKEN;
+    transcript.used.output += guess;
+    transcript.guessed_output += if is_subagents { 0 } else { guess };
     let lines = message["content"].as_array()?.iter().filter_map(|block| match text(&block["type"]) {
         "text" => transcript.say(text(&block["text"])),
-        "tool_use" => Some(tool_line(&block["name"], &block["input"])),
+        "tool_use" => Some(transcript.call_tool(text(&block["name"]), &block["input"])),
         _ => None,
     });
     lines.reduce(|all, line| all + "\n" + &line)
@@ -129,7 +166,8 @@ fn result(transcript: &mut Transcript, event: &Value) -> Option<String> {
     }
     if let Some(total) = event["total_cost_usd"].as_f64() {
         let earlier = Some(transcript.earlier.1).filter(|earlier| *earlier <= total).unwrap_or(0.0);
-        (transcript.reported_usd, transcript.session.counted_usd) = (Some(total - earlier), total);
+        transcript.reported = Some((total - earlier, transcript.used));
+        transcript.session.counted_usd = total;
     }
     let said = event["result"].as_str().or(event["errors"][0].as_str()).unwrap_or(text(&event["subtype"]));
     match text(&event["terminal_reason"]) {

@@ -9,7 +9,6 @@ use super::transcript::{Fault, Transcript, Window, moment, number, text};
 use super::{Call, Cli, wording};
 use crate::host::Host;
 use crate::process::Job;
-use crate::text::one_line;
 use crate::types::Tokens;
 
 const MINUTES_IN_A_WEEK: u64 = 7 * 24 * 60;
@@ -55,12 +54,8 @@ pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String>
             transcript.session.cache_lifetime = Duration::from_mins(30);
         }
         ("item.completed", "agent_message") => return transcript.say(text(&item["text"])),
-        ("item.started", "command_execution") => {
-            return Some(one_line(&format!("> {}", text(&item["command"])), 300));
-        }
-        ("item.started", "file_change") => {
-            return Some(format!("> edit {}", text(&item["changes"][0]["path"])));
-        }
+        ("item.started", "command_execution") => return Some(transcript.call_tool("", item)),
+        ("item.started", "file_change") => return Some(transcript.call_tool("edit", &item["changes"][0])),
         ("item.completed", _) => transcript.begin_request(),
         ("turn.completed", _) => {
             (transcript.has_result, transcript.fault) = (true, None);

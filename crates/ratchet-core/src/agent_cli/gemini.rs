@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Call;
-use super::transcript::{Transcript, number, text, tool_line};
+use super::transcript::{Transcript, number, text};
 use crate::Result;
 use crate::process::Job;
 use crate::types::Tokens;
@@ -27,7 +27,8 @@ pub(super) fn arguments(job: Job, call: &Call<'_>) -> Result<Job> {
 
 /// It exits with an API failure's status, modulo 256.
 pub(super) fn status_of(exit_code: i32) -> Option<u64> {
-    let status = [401, 403, 429, 500, 502, 503, 504].into_iter().find(|status| status % 256 == exit_code);
+    let status =
+        [401, 403, 404, 429, 500, 502, 503, 504].into_iter().find(|status| status % 256 == exit_code);
     status.or((exit_code == NO_LOGIN).then_some(401)).map(|status| status.unsigned_abs().into())
 }
 
@@ -37,10 +38,11 @@ pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String>
         // A message comes in pieces, and is shown once something else follows it.
         "message" if event["role"] == "assistant" && transcript.last_message.len() < 1 << 20 => {
             transcript.last_message += text(&event["content"]);
+            transcript.goes_on = false;
         }
         "tool_use" => {
             let said = finish_message(transcript).map(|said| said + "\n").unwrap_or_default();
-            return Some(said + &tool_line(&event["tool_name"], &event["parameters"]));
+            return Some(said + &transcript.call_tool(text(&event["tool_name"]), &event["parameters"]));
         }
         "tool_result" => transcript.begin_request(),
         "error" => return Some(text(&event["message"]).to_owned()),

@@ -50,7 +50,9 @@ pub(super) struct Home<'a> {
 impl<'a> Home<'a> {
     pub fn new(host: &'a Host, cli: Cli, folder: &Path, confined: bool) -> Result<Self> {
         let key = xxhash_rust::xxh3::xxh3_64(folder.as_os_str().as_encoded_bytes());
-        let private = host.cache_dir()?.join(format!("homes/{cli}-{key:016x}"));
+        // A home that stayed in use would never be pruned, and would keep every conversation.
+        let month = host.clock.now().strftime("%Y-%m");
+        let private = host.cache_dir()?.join(format!("homes/{cli}-{key:016x}-{month}"));
         Ok(Self { host, cli, users: users_folder(host, cli)?, private: confined.then_some(private) })
     }
 

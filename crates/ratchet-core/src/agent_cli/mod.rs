@@ -231,24 +231,37 @@ impl Program {
         quota::remember(project, self.cli, transcript)?;
         let finished = finished?;
         transcript.conclude(self.cli, &finished);
-        // It failed before it looked at the task, and would do so for every other.
-        let is_broken = !transcript.has_begun
-            && call.resume.is_none()
-            && matches!(finished.ending, Ending::Exited(1..128));
-        if is_broken && matches!(transcript.fault, Some(Fault::Other(_))) {
-            return Err(self.broken("", &finished, &sandbox));
+        match &transcript.fault {
+            Some(Fault::NoModel(why)) => {
+                return Err(Error::invalid(format!("{} cannot use its model: {why}", self.cli))
+                    .with_hint("correct `model` in ratchet.toml, or in the CLI's own settings"));
+            }
+            // No model has seen the task, so this is no verdict on it.
+            Some(Fault::Other(why)) if !transcript.was_answered() => {
+                let cannot_start = !transcript.has_begun && matches!(finished.ending, Ending::Exited(1..128));
+                if cannot_start && call.resume.is_none() {
+                    return Err(self.broken("", &finished, &sandbox));
+                }
+                transcript.give_up(Outage::new(OutageKind::Unavailable, why.clone()));
+            }
+            _ => {}
         }
         Ok(finished)
     }
 
-    /// What the run has cost so far: the CLI's own figure, or else its tokens at the model's price.
+    /// What the run has cost so far: the CLI's own figure, and the model's price for the tokens since.
     pub fn charge(&self, transcript: &Transcript) -> Charge {
-        let model = transcript.model.as_deref().or(self.model.as_deref());
-        let listed = model.and_then(|model| price_of(&self.project.settings.budget, model));
-        let tokens = transcript.tokens();
+        let model = transcript.model.as_deref().or(self.model.as_deref()).unwrap_or_default();
+        let mut listed = price_of(&self.project.settings.budget, model);
+        if self.cli == Cli::Claude {
+            listed = claude::likely_price(listed, model, transcript);
+        }
+        let tokens = transcript.used;
         let at = |price: Price| price.cost(tokens);
         // OpenCode gives 0 for a model whose price it does not know.
-        let reported = transcript.cost_usd().filter(|cost| *cost > 0.0);
+        let reported = transcript.reported.filter(|(usd, _)| *usd > 0.0).map(|(usd, covered)| {
+            usd + listed.map_or(0.0, |price| price.cost(transcript::added(covered, tokens)))
+        });
         let nothing_used = (tokens.total() == 0 && transcript.fault.is_some()).then_some(0.0);
         let usd = self.price.map(at).or(reported).or(listed.map(at)).or(nothing_used);
         Charge { tokens, usd, notional: transcript.subscription }

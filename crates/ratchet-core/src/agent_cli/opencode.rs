@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use super::Call;
-use super::transcript::{Fault, Transcript, number, text, tool_line};
+use super::transcript::{Fault, Transcript, number, text};
 use crate::host::Host;
 use crate::process::Job;
 use crate::types::Tokens;
@@ -37,14 +37,15 @@ pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String>
     match text(&event["type"]) {
         "step_start" => transcript.begin_request(),
         "text" => return transcript.say(text(&part["text"])),
-        "tool_use" => return Some(tool_line(&part["tool"], &part["state"]["input"])),
+        "tool_use" => return Some(transcript.call_tool(text(&part["tool"]), &part["state"]["input"])),
         // There is no last event with totals, so the steps are summed.
         "step_finish" => {
             let used = &part["tokens"];
             let [input, output, reasoning] = ["input", "output", "reasoning"].map(|key| number(&used[key]));
             let [cache_read, cache_write] = ["read", "write"].map(|key| number(&used["cache"][key]));
             transcript.used += Tokens { input, output: output + reasoning, cache_read, cache_write };
-            *transcript.reported_usd.get_or_insert(0.0) += part["cost"].as_f64().unwrap_or(0.0);
+            let usd = transcript.reported.map_or(0.0, |(usd, _)| usd) + part["cost"].as_f64().unwrap_or(0.0);
+            (transcript.reported, transcript.goes_on) = (Some((usd, transcript.used)), true);
             transcript.session.context = input + cache_read + cache_write;
             text(&part["id"]).clone_into(&mut transcript.last_message);
             (transcript.has_result, transcript.fault) = (part["reason"] == "stop", None);

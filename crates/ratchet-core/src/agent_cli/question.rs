@@ -11,8 +11,9 @@ use crate::{Context, Error, Result};
 
 impl Program {
     /// Asks one question with no tools, in an empty folder. The charge holds whether or not there is an answer.
-    pub fn ask(&self, prompt: &str, timeout: Duration, cancel: &Cancel) -> (Result<String>, Charge) {
-        let mut transcript = Transcript::new(None, &self.project.host);
+    /// There is none if the CLI was ended while it waited for its model, which may bill all the same.
+    pub fn ask(&self, prompt: &str, timeout: Duration, cancel: &Cancel) -> (Result<String>, Option<Charge>) {
+        let (mut transcript, mut was_waiting) = (Transcript::new(None, &self.project.host), false);
         let mut ask = || {
             let folder = self.project.host.cache_dir()?.join("questions");
             std::fs::create_dir_all(&folder).context(|| format!("cannot make {}", folder.display()))?;
@@ -20,18 +21,24 @@ impl Program {
             // The variable keeps ratchet's own Stop hook out of the conversation.
             let adapt = |job: Job| job.timeout(timeout).readable(&folder).env("RATCHET_TASK_ID", "question");
             let finished = self.run(&call, adapt, &mut transcript, |_, _| Flow::Continue, cancel)?;
+            was_waiting = finished.ending == Ending::TimedOut && transcript.fault.is_none();
             let unavailable = |why: String| self.explain(Outage::new(OutageKind::Unavailable, why));
             match (transcript.fault.clone(), finished.ending) {
                 (Some(Fault::Outage(outage)), _) => Err(self.explain(outage)),
                 (Some(Fault::Overflow(why)), _) => {
                     Err(Error::invalid("the prompt is too long for the model").with_cause(why))
                 }
-                (Some(Fault::Other(why) | Fault::Budget(why)), _) => Err(unavailable(why)),
-                (None, Ending::Exited(_) | Ending::Lingered) => Ok(transcript.words.clone()),
+                (Some(Fault::Other(why) | Fault::Budget(why) | Fault::NoModel(why)), _) => {
+                    Err(unavailable(why))
+                }
+                (None, Ending::Exited(_) | Ending::Lingered) if transcript.has_result => {
+                    Ok(transcript.words.clone())
+                }
+                (None, Ending::Exited(_)) => Err(unavailable("it ended without a whole answer".to_owned())),
                 (None, _) => Err(unavailable(finished.summary())),
             }
         };
         let answer = ask();
-        (answer, self.charge(&transcript))
+        (answer, (!was_waiting).then(|| self.charge(&transcript)))
     }
 }

@@ -22,6 +22,11 @@ pub(super) fn remember(project: &Project, cli: Cli, transcript: &Transcript) -> 
 /// Fails with an outage while the last report of the quota leaves no room.
 pub(super) fn require_room(project: &Project, cli: Cli) -> Result<()> {
     let budget = &project.settings.budget;
+    // Either key takes the place of the subscription whose quota is remembered.
+    let api_key = if cli == Cli::Claude { "ANTHROPIC_API_KEY" } else { "CODEX_API_KEY" };
+    if project.host.var(api_key).is_some() {
+        return Ok(());
+    }
     let windows: Vec<Window> = project.store.state(&key(cli))?.unwrap_or_default();
     let objection = |window: &Window| match window.used {
         used if window.weekly && budget.weekly_reserve > 0.0 && used >= 1.0 - budget.weekly_reserve => {

@@ -16,6 +16,7 @@ fn kind(transcript: &Transcript) -> String {
         Some(Fault::Outage(outage)) => outage.kind.to_string(),
         Some(Fault::Overflow(_)) => "overflow".to_owned(),
         Some(Fault::Budget(_)) => "budget".to_owned(),
+        Some(Fault::NoModel(_)) => "no_model".to_owned(),
         Some(Fault::Other(_)) => "other".to_owned(),
     }
 }
@@ -60,15 +61,55 @@ fn a_resumed_run_is_charged_only_for_its_own_part() {
     Cli::Claude.read(&mut first, &result(100, 0.5));
     let mut second = transcript(first.session().as_ref());
     Cli::Claude.read(&mut second, &result(130, 0.75));
-    assert_eq!((second.tokens().input, second.cost_usd()), (30, Some(0.25)));
+    assert_eq!((second.used.input, second.reported.unwrap().0), (30, 0.25));
+}
+
+#[test]
+fn claude_is_metered_exactly_before_its_result() {
+    let message =
+        json!({"id": "1", "usage": {"input_tokens": 7}, "content": [{"type": "text", "text": "Hm"}]});
+    let subagents = json!({"id": "2", "usage": {"input_tokens": 100}});
+    let mut transcript = transcript(None);
+    for event in [
+        json!({"type": "stream_event", "event": {"type": "message_start", "message": message}}),
+        json!({"type": "assistant", "parent_tool_use_id": "t", "message": subagents}),
+        json!({"type": "assistant", "message": message}),
+        json!({"type": "stream_event", "event": {"type": "message_delta", "usage": {"output_tokens": 900}}}),
+    ] {
+        Cli::Claude.read(&mut transcript, &event);
+    }
+    assert_eq!((transcript.used.input, transcript.used.output), (107, 900));
+}
+
+#[test]
+fn a_gateways_failure_is_an_outage_and_a_wrong_model_is_not() {
+    for (message, expected) in [
+        ("unexpected status 524 <unknown status code>", "unavailable"),
+        ("exceeded retry limit, last status: 502 Bad Gateway", "unavailable"),
+        ("read ECONNRESET", "unavailable"),
+        ("unexpected status 402 Payment Required", "billing"),
+        ("unexpected status 404 Not Found: The model `gtp` does not exist", "no_model"),
+    ] {
+        let mut transcript = transcript(None);
+        Cli::Codex.read(&mut transcript, &json!({"type": "turn.failed", "error": {"message": message}}));
+        assert_eq!(kind(&transcript), expected, "{message}");
+    }
+    let mut midway = transcript(None);
+    for event in [
+        json!({"type": "item.completed", "item": {"id": "1", "type": "agent_message", "text": "Hm"}}),
+        json!({"type": "turn.failed", "error": {"message": "unexpected status 404 Not Found"}}),
+    ] {
+        Cli::Codex.read(&mut midway, &event);
+    }
+    assert_eq!(kind(&midway), "unavailable");
 }
 
 #[test]
 fn no_event_or_error_causes_a_panic() {
     const KEYS: &str = "type subtype message content usage input_tokens item part tokens input stats cached \
-        error result modelUsage rate_limit_info resetsAt retryAfterMs payload info total_token_usage id";
+        error result modelUsage rate_limit_info resetsAt retryAfterMs payload info total_token_usage id event";
     const WORDS: &str = "assistant result system api_retry error turn.completed turn.failed step_finish \
-        rate_limit_event item.completed resets 13:99pm Feb 31 (é) limit reached| retry in 9999999999y 429";
+        rate_limit_event stream_event message_delta item.completed resets 13:99pm Feb 31 (é) limit reached| retry in 9999999999y 429";
     fn pick(random: &mut fastrand::Rng, words: &'static str) -> &'static str {
         random.choice(words.split(' ').collect::<Vec<_>>()).unwrap()
     }
@@ -129,7 +170,7 @@ mod real {
             };
             assert_eq!(kind(&transcript), expected, "{file}");
             if case == "success" {
-                let tokens = transcript.tokens();
+                let tokens = transcript.used;
                 assert_eq!(
                     (tokens.input + tokens.cache_write, tokens.cache_read, tokens.output),
                     (800, 4000, 100),

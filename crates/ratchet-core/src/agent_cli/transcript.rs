@@ -1,5 +1,6 @@
 //! What is known of one run of a CLI, gathered from its events.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,6 +11,7 @@ use serde_json::Value;
 use super::{Cli, wording};
 use crate::host::Host;
 use crate::process::{Ending, Finished};
+use crate::redact::redact;
 use crate::text::{clip, one_line};
 use crate::types::{Outage, Tokens};
 
@@ -35,6 +37,8 @@ pub enum Fault {
     Overflow(String),
     /// It stopped at the budget that it was given.
     Budget(String),
+    /// The provider does not serve the model that was asked for.
+    NoModel(String),
     Other(String),
 }
 
@@ -58,7 +62,16 @@ pub struct Transcript {
     pub(super) earlier: (Tokens, f64),
     /// This run's tokens, as far as they are known.
     pub(super) used: Tokens,
-    pub(super) reported_usd: Option<f64>,
+    /// The CLI's own figure, and the tokens that it covers.
+    pub(super) reported: Option<(f64, Tokens)>,
+    /// Goes up between one request and the next.
+    pub(super) round: u64,
+    /// It has called a tool, so another request follows or has just begun.
+    pub(super) goes_on: bool,
+    /// The messages whose input is counted.
+    pub(super) counted_messages: HashSet<String>,
+    /// The part of `used.output` that is a guess at the message being written.
+    pub(super) guessed_output: u64,
     pub(super) model: Option<String>,
     pub(super) last_message: String,
     pub(super) last_recorded: String,
@@ -94,7 +107,11 @@ impl Transcript {
             earlier: (session.counted, session.counted_usd),
             session,
             used: Tokens::default(),
-            reported_usd: None,
+            reported: None,
+            round: 0,
+            goes_on: false,
+            counted_messages: HashSet::new(),
+            guessed_output: 0,
             model: None,
             last_message: String::new(),
             last_recorded: String::new(),
@@ -108,17 +125,14 @@ impl Transcript {
         }
     }
 
-    pub fn tokens(&self) -> Tokens {
-        self.used
+    /// A number that changes between one request to the model and the next.
+    pub fn round(&self) -> u64 {
+        self.round
     }
 
-    /// Whether the CLI has given its result.
-    pub fn is_over(&self) -> bool {
-        self.has_result
-    }
-
-    pub fn cost_usd(&self) -> Option<f64> {
-        self.reported_usd
+    /// Whether another request is to follow. If not, the model may be giving its last answer.
+    pub fn goes_on(&self) -> bool {
+        self.goes_on && !self.has_result
     }
 
     pub fn session(&self) -> Option<Session> {
@@ -131,12 +145,7 @@ impl Transcript {
         let earlier =
             Some(self.earlier.0).filter(|earlier| earlier.total() <= totals.total()).unwrap_or_default();
         self.session.counted = totals;
-        self.used = Tokens {
-            input: totals.input.saturating_sub(earlier.input),
-            output: totals.output.saturating_sub(earlier.output),
-            cache_read: totals.cache_read.saturating_sub(earlier.cache_read),
-            cache_write: totals.cache_write.saturating_sub(earlier.cache_write),
-        };
+        self.used = added(earlier, totals);
     }
 
     pub(super) fn name_session(&mut self, id: &Value) {
@@ -148,11 +157,26 @@ impl Transcript {
     /// A tool's result goes back to the model at once, so that is when a request begins.
     pub(super) fn begin_request(&mut self) {
         (self.session.last_request, self.has_result) = (self.now, false);
+        (self.round, self.goes_on) = (self.round + 1, true);
     }
 
     pub(super) fn say(&mut self, words: &str) -> Option<String> {
-        self.words = clip(words, LONGEST_WORDS).into_owned();
+        (self.words, self.goes_on) = (clip(words, LONGEST_WORDS).into_owned(), false);
         Some(words.to_owned())
+    }
+
+    /// Notes a tool call, and puts it in a line: its name, and the command or file that it is about.
+    pub(super) fn call_tool(&mut self, name: &str, input: &Value) -> String {
+        self.goes_on = true;
+        let about = ["command", "file_path", "filePath", "path", "pattern"]
+            .iter()
+            .find_map(|key| input[key].as_str());
+        one_line(&redact(&format!("> {name} {}", about.unwrap_or_default())), 300)
+    }
+
+    /// Whether a model has said or done anything in this run.
+    pub(super) fn was_answered(&self) -> bool {
+        self.used.total() > 0 || !self.last_message.is_empty() || !self.words.is_empty()
     }
 
     /// Records an error that the CLI itself reported.
@@ -191,6 +215,15 @@ impl Transcript {
     }
 }
 
+pub(super) fn added(before: Tokens, after: Tokens) -> Tokens {
+    Tokens {
+        input: after.input.saturating_sub(before.input),
+        output: after.output.saturating_sub(before.output),
+        cache_read: after.cache_read.saturating_sub(before.cache_read),
+        cache_write: after.cache_write.saturating_sub(before.cache_write),
+    }
+}
+
 pub(super) fn number(value: &Value) -> u64 {
     // No true count is larger, and sums of these cannot overflow.
     value.as_u64().unwrap_or(0).min(u32::MAX.into())
@@ -202,11 +235,4 @@ pub(super) fn text(value: &Value) -> &str {
 
 pub(super) fn moment(epoch_seconds: &Value) -> Option<Timestamp> {
     Timestamp::from_second(epoch_seconds.as_i64()?).ok()
-}
-
-/// A tool call in a line: its name, and the command or file that it is about.
-pub(super) fn tool_line(name: &Value, input: &Value) -> String {
-    let about =
-        ["command", "file_path", "filePath", "path", "pattern"].iter().find_map(|key| input[key].as_str());
-    one_line(&format!("> {} {}", text(name), about.unwrap_or_default()), 300)
 }

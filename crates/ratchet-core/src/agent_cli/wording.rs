@@ -26,6 +26,16 @@ const BILLING: &[&str] = &[
     "out of credits",
     "spend cap",
     "insufficient_quota",
+    "status 402",
+];
+const NO_MODEL: &[&str] = &[
+    "status 404",
+    "issue with the selected model",
+    "model not found",
+    "model_not_found",
+    "modelnotfound",
+    "model is not supported",
+    "model unavailable",
 ];
 const USAGE: &[&str] =
     &["you've hit your", "usage limit", "exhausted your daily quota", "exhausted your capacity"];
@@ -47,13 +57,19 @@ const DOWN: &[&str] = &[
     "at capacity",
     "overloaded",
     "internal error",
-    "status 50",
+    "status 5",
+    "status: 5",
     "connection",
     "unable to connect",
     "stream disconnected",
     "error sending request",
     "fetch failed",
     "timed out",
+    "socket",
+    "network error",
+    "econn",
+    "enotfound",
+    "eai_again",
 ];
 
 static IN_A_WHILE: LazyLock<Regex> =
@@ -72,6 +88,7 @@ pub(super) fn classify(status: Option<u64>, message: &str, transcript: &Transcri
     let lower = message.to_lowercase().replace('’', "'");
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let brief = one_line(&redact(message), 300);
+    let is_missing = status == Some(404) || says(NO_MODEL);
     let kind = match status {
         Some(401 | 403) => OutageKind::Auth,
         Some(402) => OutageKind::Billing,
@@ -81,6 +98,9 @@ pub(super) fn classify(status: Option<u64>, message: &str, transcript: &Transcri
         _ if says(USAGE) => OutageKind::UsageLimit,
         Some(429) => OutageKind::RateLimit,
         _ if says(OVERFLOW) => return Fault::Overflow(brief),
+        // A model that has answered is not mistyped.
+        _ if is_missing && transcript.was_answered() => OutageKind::Unavailable,
+        _ if is_missing => return Fault::NoModel(brief),
         _ if says(AUTH) => OutageKind::Auth,
         _ if says(RATE) => OutageKind::RateLimit,
         _ if says(DOWN) => OutageKind::Unavailable,

@@ -201,7 +201,7 @@ impl Reservation {
         usd(self.held.money)
     }
 
-    /// Grows the reservation to cover what a long call has cost so far.
+    /// Grows the reservation to cover what a long call has cost so far, or is about to.
     /// On `Limit`, end the call and then settle as usual.
     pub fn cover(&mut self, so_far: &Charge) -> Result<()> {
         let over = self.meter.counted(so_far) + -self.held;

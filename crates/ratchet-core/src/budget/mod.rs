@@ -10,7 +10,7 @@ mod spend;
 mod tests;
 
 pub use meter::{Meter, Reservation};
-pub use prices::{PRICES_DATED, price_of};
+pub use prices::{PRICES_DATED, latest_price, price_of};
 pub use spend::{
     Charge, DaySpend, Spend, dollars, prune, spent_by_day, spent_by_run, spent_by_subject, spent_today,
 };

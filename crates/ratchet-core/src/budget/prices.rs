@@ -96,10 +96,17 @@ impl Price {
 pub fn price_of(settings: &BudgetSettings, model: &str) -> Option<Price> {
     let family = family(model);
     let set = settings.prices.get(model).or_else(|| settings.prices.get(family));
-    set.copied().or_else(|| {
-        let &(_, [input, output, read, write]) = SHIPPED.iter().find(|(name, _)| *name == family)?;
-        Some(Price { input, output, cache_read: Some(read), cache_write: Some(write) })
-    })
+    set.copied().or_else(|| last_shipped(|name| name == family))
+}
+
+/// The shipped price of the newest model whose name starts with `line`.
+pub fn latest_price(line: &str) -> Option<Price> {
+    last_shipped(|name| name.starts_with(line))
+}
+
+fn last_shipped(is_wanted: impl Fn(&str) -> bool) -> Option<Price> {
+    let &(_, [input, output, read, write]) = SHIPPED.iter().rfind(|(name, _)| is_wanted(name))?;
+    Some(Price { input, output, cache_read: Some(read), cache_write: Some(write) })
 }
 
 /// The name without a router's prefix, a context size or a snapshot's date.

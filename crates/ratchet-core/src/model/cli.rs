@@ -7,7 +7,7 @@ use super::{Answer, Request, Role};
 use crate::agent_cli::Program;
 use crate::config::budget::Price;
 use crate::host::Cancel;
-use crate::{Project, Result};
+use crate::{Project, Result, text};
 
 /// What is reserved for a CLI's default model, whose price only its answer tells.
 pub const LIKELY_PRICE: Price = Price { input: 5.0, output: 25.0, cache_read: None, cache_write: None };
@@ -30,8 +30,9 @@ impl Cli {
 
     pub fn ask(&self, request: &Request, cancel: &Cancel) -> Result<Answer, Failure> {
         match self.program.ask(&prompt(request), self.timeout, cancel) {
-            (Ok(text), charge) => Ok(Answer { text, charge, cut_short: false }),
-            (Err(error), charge) if charge.tokens.total() > 0 => Err(Failure::Charged(error, charge)),
+            (_, None) => Err(Failure::Lost(format!("it did not answer within {}", text::span(self.timeout)))),
+            (Ok(text), Some(charge)) => Ok(Answer { text, charge, cut_short: false }),
+            (Err(error), Some(charge)) if charge.tokens.total() > 0 => Err(Failure::Charged(error, charge)),
             (Err(error), _) => Err(error.into()),
         }
     }

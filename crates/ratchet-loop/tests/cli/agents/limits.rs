@@ -109,6 +109,61 @@ fn an_agent_is_ended_when_it_has_spent_the_budget() {
     assert_eq!((summary["cost_usd"].as_f64(), runs(&env)), (Some(3.0), 1));
 }
 
+/// Calls a tool after each request, which costs $1 at the price of the newest Opus, until it is ended.
+const ENDLESS: &str = r#"echo '{"type": "system", "subtype": "init", "model": "claude-opus-9"}'
+    for n in $(seq 30); do
+        echo '{"type": "assistant", "message": {"id": "'$n'", "usage": {"input_tokens": 249990},
+            "content": [{"type": "tool_use"}]}}' | tr -d '\n'; echo
+        sleep 0.3; echo '{"type": "user"}'
+    done"#;
+
+#[test]
+fn parallel_agents_on_an_unlisted_model_stay_within_the_budget() {
+    let env = project(NOTES);
+    env.write("TODO.md", crate::work::tasks(3));
+    env.commit_all("Add tasks");
+    add_claude(&env, ENDLESS);
+    let summary = env.ratchet(&["work", "--json", "-j", "3", "--max-cost", "12"]).expect(3).json();
+    assert!((5.0..=12.0).contains(&summary["cost_usd"].as_f64().unwrap()), "{summary}");
+}
+
+#[test]
+fn a_last_answer_is_not_thrown_away_for_the_budget() {
+    let env = project(NOTES);
+    let init = print(json!({"type": "system", "subtype": "init", "model": "claude-opus-5-5"}));
+    let message = json!({"usage": {"input_tokens": 50_000}, "content": [{"type": "text", "text": "Done"}]});
+    let answer = print(json!({"type": "assistant", "message": message}));
+    add_claude(&env, &format!("{init}{answer}sleep 0.3; touch hello.txt\n{}", success("Done")));
+    env.ratchet(&["work", "--max-cost", "0.3"]).expect(0);
+    assert_landed(&env);
+}
+
+#[test]
+fn a_failure_before_any_answer_spends_no_attempt() {
+    let refusal = |status| {
+        print(json!({"type": "result", "is_error": true, "api_error_status": status, "result": "No"}))
+            + "exit 1"
+    };
+    let env = with_fallback("");
+    add_claude(&env, &refusal(404));
+    env.ratchet(&["work"]).expect(2).says("claude cannot use its model");
+    add_claude(&env, &refusal(400));
+    env.ratchet(&["work"]).expect(0);
+    assert!(env.root.join("by-codex").exists());
+}
+
+#[test]
+fn a_key_is_not_held_to_the_subscriptions_quota() {
+    let mut env = with_fallback("");
+    let week = json!({"unifiedWindows": {"seven_day": {"utilization": 0.9, "resetsAt": tomorrow()}}});
+    add_claude(&env, &format!("touch $RATCHET_TASK_ID.txt\n{}{}", quota(week), success("Done")));
+    env.ratchet(&["work"]).expect(0);
+    env.write("TODO.md", env.read("TODO.md") + "- [ ] More\n  - id: more\n  - check: `test -f more.txt`\n");
+    env.set("ANTHROPIC_API_KEY", "dummy");
+    env.ratchet(&["work"]).expect(0);
+    assert_eq!(runs(&env), 2);
+}
+
 #[test]
 fn an_agent_is_marked_as_ratchets_and_not_as_its_parents() {
     let mut env = project(NOTES);

@@ -56,21 +56,37 @@ fn claude_with_no_login_is_refused_before_any_request() {
     assert_eq!(server.calls(), 0);
 }
 
+fn claude_with_login(sandbox: &str, expires_at: i64) -> (TestEnv, ModelServer, TokenServer) {
+    let (mut env, server) = without_key(Cli::Claude, sandbox);
+    let tokens = TokenServer::start(&env);
+    env.set("HTTPS_PROXY", &tokens.url);
+    env.set("NO_PROXY", "127.0.0.1");
+    env.set("NODE_EXTRA_CA_CERTS", env.scratch().join("cert.pem"));
+    let login = json!({"claudeAiOauth": {
+        "accessToken": "old", "refreshToken": "old", "expiresAt": expires_at, "scopes": ["user:inference"],
+    }});
+    env.write(env.home().join(".claude/.credentials.json"), login.to_string());
+    (env, server, tokens)
+}
+
 #[test]
 #[ignore = "needs the agent CLIs in $RATCHET_TOOLS"]
 fn claudes_expired_login_is_refreshed() {
     for sandbox in sandboxes() {
-        let (mut env, server) = without_key(Cli::Claude, &sandbox);
-        let tokens = TokenServer::start(&env);
-        env.set("HTTPS_PROXY", &tokens.url);
-        env.set("NO_PROXY", "127.0.0.1");
-        env.set("NODE_EXTRA_CA_CERTS", env.scratch().join("cert.pem"));
-        let login = json!({"claudeAiOauth": {
-            "accessToken": "old", "refreshToken": "old", "expiresAt": 1000, "scopes": ["user:inference"],
-        }});
-        env.write(env.home().join(".claude/.credentials.json"), login.to_string());
+        let (env, server, _tokens) = claude_with_login(&sandbox, 1000);
         assert_refreshed(&env, &server, ".claude/.credentials.json");
     }
+}
+
+/// A refresh spends the old token, so one that cannot be saved logs the user out.
+#[test]
+#[ignore = "needs the agent CLIs in $RATCHET_TOOLS"]
+fn claude_makes_no_refresh_that_it_cannot_save() {
+    let (env, server, _tokens) = claude_with_login("", jiff::Timestamp::now().as_millisecond() + 295_000);
+    env.ratchet(&["work", "--agent", "it"]).expect(0);
+    let is_saved = env.read(env.home().join(".claude/.credentials.json")).contains("new-refresh");
+    assert_eq!(env.scratch().join("refreshed").exists(), is_saved);
+    assert_eq!(server.requests().pop().unwrap().headers["authorization"] != "Bearer old", is_saved);
 }
 
 #[test]

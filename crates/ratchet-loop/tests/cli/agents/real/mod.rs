@@ -67,9 +67,16 @@ fn is_ended_at_the_budget(cli: Cli) {
         let turn = turns.fetch_add(1, std::sync::atomic::Ordering::SeqCst);
         cli.shell(&format!("sleep 0.3; echo {turn}"))
     });
-    let budget = (2.5 * clis::USD_PER_REQUEST).to_string();
+    let budget = (5.5 * clis::USD_PER_REQUEST).to_string();
     work(cli, "", &server).ratchet(&["work", "--agent", "it", "--max-cost", &budget]).expect(3);
-    assert!((3..=6).contains(&server.calls()), "{} requests", server.calls());
+    assert!((3..=5).contains(&server.calls()), "{} requests", server.calls());
+}
+
+fn stops_at_an_unknown_model(cli: Cli) {
+    let body =
+        r#"{"type":"error","error":{"type":"not_found_error","code":404,"message":"model: mistyped"}}"#;
+    let server = ModelServer::script([Step::raw(404, body)]);
+    work(cli, "", &server).ratchet(&["work", "--agent", "it"]).expect(2).says("cannot use its model");
 }
 
 macro_rules! for_each_cli {
@@ -91,5 +98,6 @@ for_each_cli!(
     lands_a_task_at_the_second_attempt,
     reviews_without_tools,
     stops_at_a_bad_key,
+    stops_at_an_unknown_model,
     is_ended_at_the_budget
 );
