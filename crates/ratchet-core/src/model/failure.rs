@@ -22,7 +22,7 @@ const BAD_KEY: &[&str] = &["api_key_invalid", "api key not valid"];
 const TOO_LONG: &[&str] = &[
     "context_length_exceeded",
     "prompt is too long",
-    "maximum context length",
+    "context length",
     "context window",
     "context size",
     "exceeds the maximum number of tokens",
@@ -57,9 +57,7 @@ impl Failure {
     /// What a response with a failing status means.
     pub fn of_response(status: StatusCode, headers: &HeaderMap, body: &str, clock: &Clock) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
-        let said =
-            [&json["error"]["message"], &json["error"], &json["message"]].into_iter().find_map(Value::as_str);
-        let message = format!("HTTP {}: {}", status.as_u16(), brief(said.unwrap_or(body)));
+        let message = format!("HTTP {}: {}", status.as_u16(), brief(complaint(&json).unwrap_or(body)));
         let lower = body.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         let kind = match status.as_u16() {
@@ -77,6 +75,12 @@ impl Failure {
         };
         Self::Refused(Outage { kind, message, until: stated_reset(headers, &json, clock) })
     }
+}
+
+/// What a server's JSON says went wrong.
+pub fn complaint(body: &Value) -> Option<&str> {
+    let places = ["/error/message", "/error", "/message", "/promptFeedback/blockReason"];
+    places.into_iter().find_map(|place| body.pointer(place)?.as_str())
 }
 
 /// A server's words, fit for one line of an error.

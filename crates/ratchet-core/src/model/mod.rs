@@ -1,6 +1,7 @@
 //! Turns in, text out: a provider's API, an agent CLI or the embedded model, behind one interface.
 
 mod cli;
+mod dialect;
 mod download;
 mod failure;
 mod http;
@@ -13,6 +14,7 @@ mod resolve;
 mod tests;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 pub use download::{Download, on_download};
@@ -49,6 +51,8 @@ struct Shared {
     backend: Backend,
     pace: Arc<Pace>,
     clock: Clock,
+    /// It has spent a whole reply on reasoning, so that asking with less room would only pay twice.
+    thinks_long: AtomicBool,
 }
 
 enum Backend {
@@ -103,10 +107,12 @@ impl Model {
     ///
     /// A provider that cannot answer after a few retries gives `Outage`, and a spent budget `Limit`.
     pub fn ask(&self, request: &Request, meter: &Meter, cancel: &Cancel) -> Result<Reply> {
-        let Shared { name, settings, pace, clock, .. } = &*self.0;
+        let Shared { name, settings, pace, clock, thinks_long, .. } = &*self.0;
         let mut request = request.redacted();
         if let Some(most) = settings.max_tokens {
             request.max_tokens = most.get();
+        } else if thinks_long.load(Ordering::Relaxed) {
+            request.max_tokens = request.max_tokens.max(ROOM_TO_THINK);
         }
         let retries = settings.retries.unwrap_or(DEFAULT_RETRIES);
         let mut failures = 0;
@@ -116,7 +122,12 @@ impl Model {
                     pace.set_down(false);
                     return Ok(reply);
                 }
-                Ok(_) if settings.max_tokens.is_none() && request.max_tokens < ROOM_TO_THINK => {
+                Ok(_)
+                    if settings.max_tokens.is_none()
+                        && !self.is_embedded()
+                        && request.max_tokens < ROOM_TO_THINK =>
+                {
+                    thinks_long.store(true, Ordering::Relaxed);
                     request.max_tokens = ROOM_TO_THINK;
                     continue;
                 }

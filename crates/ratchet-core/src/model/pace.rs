@@ -52,6 +52,11 @@ impl Pace {
         let seat = Seat(&self.seats.1);
         let start = {
             let mut next = self.next_start();
+            // Anything later is from before the clock was set back.
+            let latest = clock.after(super::LONGEST_WAIT + self.gap * self.concurrency() as u32);
+            if *next > latest {
+                *next = clock.now();
+            }
             let start = clock.now().max(*next);
             if !self.gap.is_zero() {
                 *next = start.saturating_add(self.gap).unwrap_or(start);

@@ -78,6 +78,6 @@ pub struct Reply {
     pub cost: Option<f64>,
     /// Of the call that answered, without queueing or retries.
     pub latency: Duration,
-    /// The text stops at `max_tokens`. A reply that breaks off for any other reason is an outage.
+    /// The text stops at `max_tokens` or a filter. A reply that breaks off for any other reason is an outage.
     pub cut_short: bool,
 }

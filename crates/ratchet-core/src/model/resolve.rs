@@ -1,12 +1,13 @@
 //! From a name to a model, with every mistake in the settings found before the first call.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use genai::adapter::AdapterKind;
 use reqwest::Url;
 use secrecy::SecretString;
 
+use super::dialect::Dialect;
 use super::http::{Address, Api, is_loopback};
 use super::pace::Pace;
 use super::{Backend, Model, Shared, cli, local};
@@ -20,27 +21,25 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// What a provider's API needs when the settings say nothing.
 struct Usual {
-    adapter: AdapterKind,
+    dialect: Dialect,
     url: &'static str,
     key_variable: Option<&'static str>,
 }
 
 fn usual(provider: Provider) -> Option<Usual> {
-    let (adapter, url, key_variable) = match provider {
+    let (dialect, url, key_variable) = match provider {
         Provider::Anthropic => {
-            (AdapterKind::Anthropic, "https://api.anthropic.com/v1/", Some("ANTHROPIC_API_KEY"))
+            (Dialect::Anthropic, "https://api.anthropic.com/v1/", Some("ANTHROPIC_API_KEY"))
         }
-        Provider::OpenAi => (AdapterKind::OpenAI, "https://api.openai.com/v1/", Some("OPENAI_API_KEY")),
-        Provider::DeepSeek => {
-            (AdapterKind::DeepSeek, "https://api.deepseek.com/v1/", Some("DEEPSEEK_API_KEY"))
-        }
+        Provider::OpenAi => (Dialect::OpenAi, "https://api.openai.com/v1/", Some("OPENAI_API_KEY")),
+        Provider::DeepSeek => (Dialect::OpenAi, "https://api.deepseek.com/v1/", Some("DEEPSEEK_API_KEY")),
         Provider::Gemini => {
-            (AdapterKind::Gemini, "https://generativelanguage.googleapis.com/v1beta/", Some("GEMINI_API_KEY"))
+            (Dialect::Gemini, "https://generativelanguage.googleapis.com/v1beta/", Some("GEMINI_API_KEY"))
         }
-        Provider::Ollama => (AdapterKind::Ollama, "http://localhost:11434/", None),
+        Provider::Ollama => (Dialect::Ollama, "http://localhost:11434/", None),
         _ => return None,
     };
-    Some(Usual { adapter, url, key_variable })
+    Some(Usual { dialect, url, key_variable })
 }
 
 impl Model {
@@ -72,6 +71,7 @@ impl Model {
             id: format!("{provider}/{}", model.unwrap_or("default")),
             pace: Pace::shared(key, concurrency, settings.requests_per_minute),
             clock: project.host.clock.clone(),
+            thinks_long: AtomicBool::new(false),
             settings,
             price,
             backend,
@@ -116,7 +116,7 @@ fn address(host: &Host, settings: &ModelSettings, usual: &Usual) -> Result<Addre
             ));
         }
     };
-    Ok(Address { adapter: usual.adapter, model: model.to_owned(), url, key })
+    Ok(Address { dialect: usual.dialect, model: model.to_owned(), url, key })
 }
 
 fn key(host: &Host, variable: &str, optional: bool) -> Result<Option<SecretString>> {
@@ -141,7 +141,7 @@ fn key(host: &Host, variable: &str, optional: bool) -> Result<Option<SecretStrin
     }
 }
 
-/// The address as genai wants it, from the forms in which providers' documents give it.
+/// The address that endpoints are added to, from the forms in which providers' documents give it.
 fn base_url(given: &str, usual: &Usual) -> Result<Url> {
     let parsed = Url::parse(given.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = parsed.ok_or_else(|| {
@@ -151,10 +151,10 @@ fn base_url(given: &str, usual: &Usual) -> Result<Url> {
     for endpoint in ["/chat/completions", "/messages", "/api/chat"] {
         path = path.strip_suffix(endpoint).unwrap_or(path);
     }
-    let path = match usual.adapter {
-        AdapterKind::Ollama => format!("{}/", path.trim_end_matches("/v1").trim_end_matches("/api")),
-        AdapterKind::Anthropic => format!("{}/v1/", path.trim_end_matches("/v1")),
-        AdapterKind::Gemini if path.is_empty() => "/v1beta/".to_owned(),
+    let path = match usual.dialect {
+        Dialect::Ollama => format!("{}/", path.trim_end_matches("/v1").trim_end_matches("/api")),
+        Dialect::Anthropic => format!("{}/v1/", path.trim_end_matches("/v1")),
+        Dialect::Gemini if path.is_empty() => "/v1beta/".to_owned(),
         _ if path.is_empty() => "/v1/".to_owned(),
         _ => format!("{path}/"),
     };

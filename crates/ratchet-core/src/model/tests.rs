@@ -11,7 +11,7 @@ use crate::types::LoopKind;
 use crate::{ErrorKind, Project};
 
 struct Bench {
-    _env: TestEnv,
+    env: TestEnv,
     project: Project,
     meter: Meter,
 }
@@ -25,7 +25,7 @@ impl Bench {
         let mut host = Host::new(&env.root, env.vars.clone());
         host.clock = Clock::simulated("2027-01-01T12:00:00Z".parse().unwrap());
         let project = Project::open(host).unwrap();
-        Self { _env: env, meter: Meter::new(&project, LoopKind::Learn, 1), project }
+        Self { env, meter: Meter::new(&project, LoopKind::Learn, 1), project }
     }
 
     fn model(&self) -> Model {
@@ -132,6 +132,64 @@ fn a_broken_reply_is_an_outage_and_its_reservation_still_counts() {
 }
 
 #[test]
+fn a_question_to_a_cli_that_never_answers_still_counts() {
+    let bench = Bench::new("[models.main]\nprovider = 'claude'\ntimeout = '200ms'\nretries = 0");
+    bench.env.add_program("claude", "exec sleep 300");
+    assert_eq!(bench.ask().unwrap_err().outage().unwrap().kind, OutageKind::Unavailable);
+    assert!(bench.meter.spent().unwrap().unsettled_usd > 0.0);
+}
+
+#[test]
+fn a_flood_or_an_error_under_status_200_is_an_outage_that_says_so() {
+    for (step, said) in [
+        (Step::text("x".repeat(5 << 20)), "sent more than the limit of 4 MiB"),
+        (Step::raw(200, r#"{"a":"#.repeat(100_000)), "sent broken JSON"),
+        (Step::raw(200, r#"{"error":{"message":"No provider"}}"#), "sent no reply: No provider"),
+        (Step::raw(200, "<html>"), "is `base_url` right?"),
+    ] {
+        let server = ModelServer::script([step]);
+        let error = Bench::new(&server.settings("main")).ask().unwrap_err();
+        assert!(error.outage().unwrap().message.ends_with(said), "{error}");
+    }
+}
+
+#[test]
+fn reasoning_is_paid_for_and_is_no_part_of_the_reply() {
+    let gemini = r#"{"candidates":[{"content":{"parts":[{"text":"Hm","thought":true},{"text":"So."}]},
+        "finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":5,"candidatesTokenCount":2,"thoughtsTokenCount":30}}"#;
+    let openai = r#"{"choices":[{"message":{"content":"<think>Hm</think>\nSo."},"finish_reason":"stop"}],
+        "usage":{"prompt_tokens":5,"completion_tokens":2,"total_tokens":37}}"#;
+    let anthropic = r#"{"content":[{"type":"thinking","thinking":"Hm"},{"type":"text","text":"So."}],
+        "stop_reason":"end_turn","usage":{"input_tokens":5,"output_tokens":32}}"#;
+    for (provider, body) in [("gemini", gemini), ("openai", openai), ("anthropic", anthropic)] {
+        let server = ModelServer::script([Step::raw(200, body)]);
+        let reply = Bench::new(&through(provider, &server)).ask().unwrap();
+        assert_eq!((&*reply.text, reply.tokens.input, reply.tokens.output), ("So.", 5, 32), "{provider}");
+    }
+}
+
+#[test]
+fn ollama_must_refuse_a_prompt_instead_of_reading_part_of_it() {
+    let refusal = r#"{"error":"the prompt is longer than the context length currently available"}"#;
+    let server = ModelServer::script([Step::raw(400, refusal)]);
+    assert!(is_overflow(&Bench::new(&through("ollama", &server)).ask().unwrap_err()));
+    let sent = &server.requests()[0].body;
+    assert!(sent["truncate"] == false && sent["shift"] == false, "{sent}");
+}
+
+#[test]
+fn a_clock_that_is_set_back_delays_no_call() {
+    let server = ModelServer::script([Step::text("ok")]);
+    let bench = Bench::new(&(server.settings("main") + "requests_per_minute = 30"));
+    let _in_use = bench.model();
+    bench.ask().unwrap();
+    let earlier = "2026-01-01T12:00:00Z".parse().unwrap();
+    bench.project.host.clock.set(earlier);
+    bench.ask().unwrap();
+    assert_eq!(bench.project.now(), earlier);
+}
+
+#[test]
 fn a_model_that_is_down_is_not_retried_for_every_question() {
     let server = ModelServer::script([Step::error(Fault::ServerError)]);
     let bench = Bench::new(&server.settings("main"));
@@ -155,11 +213,19 @@ fn a_stalled_call_can_be_cancelled() {
 #[test]
 fn a_reasoning_model_gets_no_temperature_and_room_to_think() {
     let refusal = Step::raw(400, r#"{"error":{"message":"Unsupported value: 'temperature'"}}"#);
-    let server =
-        ModelServer::script([refusal, Step::text("").at_token_limit(), Step::text("so").at_token_limit()]);
-    assert!(Bench::new(&server.settings("main")).ask().unwrap().cut_short);
-    let last = &server.requests()[2].body;
-    assert_eq!((last.get("temperature"), last["max_tokens"].as_u64()), (None, Some(ROOM_TO_THINK.into())));
+    let renamed = Step::raw(400, "'max_tokens' is not supported. Use 'max_completion_tokens' instead.");
+    let replies = ["", "so"].map(|text| Step::text(text).at_token_limit());
+    let server = ModelServer::script([refusal, renamed].into_iter().chain(replies));
+    let bench = Bench::new(&server.settings("main"));
+    let (model, request) = (bench.model(), Request { temperature: Some(0.5), ..Request::new("", "hi") });
+    for _ in 0..2 {
+        assert!(model.ask(&request, &bench.meter, &Cancel::default()).unwrap().cut_short);
+    }
+    assert_eq!(server.calls(), 5);
+    for sent in server.requests()[3..].iter().map(|request| &request.body) {
+        assert_eq!((sent.get("temperature"), sent.get("max_tokens")), (None, None));
+        assert_eq!(sent["max_completion_tokens"], ROOM_TO_THINK);
+    }
 }
 
 #[test]
@@ -198,8 +264,8 @@ fn another_server_gets_a_key_only_when_the_settings_name_it() {
         Bench::new(&(server.settings("main") + extra)).ask().unwrap();
     }
     let sent: Vec<_> =
-        server.requests().iter().map(|request| request.headers["authorization"].clone()).collect();
-    assert_eq!(sent, ["Bearer none", "Bearer none", "Bearer named-key-2"]);
+        server.requests().iter().map(|request| request.headers.get("authorization").cloned()).collect();
+    assert_eq!(sent, [None, None, Some("Bearer named-key-2".to_owned())]);
 }
 
 #[test]
