@@ -25,6 +25,7 @@ pub struct Job {
     pub(super) commands: Option<Vec<String>>,
     pub(super) writable: Vec<PathBuf>,
     pub(super) readable: Vec<PathBuf>,
+    pub(super) read_only_home: bool,
     pub(super) output_limit: usize,
     pub(super) split_streams: bool,
     pub(super) leave_running: bool,
@@ -45,6 +46,7 @@ impl Job {
             commands: None,
             writable: Vec::new(),
             readable: Vec::new(),
+            read_only_home: false,
             output_limit: 64 << 10,
             split_streams: false,
             leave_running: false,
@@ -121,6 +123,12 @@ impl Job {
     /// One more folder or file that the job may read but not write, even inside a writable folder.
     pub fn readable(mut self, path: impl Into<PathBuf>) -> Self {
         self.readable.push(path.into());
+        self
+    }
+
+    /// Refuses writes in the home, which are otherwise thrown away. For a job that installs things to stay.
+    pub fn read_only_home(mut self) -> Self {
+        self.read_only_home = true;
         self
     }
 

@@ -90,8 +90,11 @@ impl Slot {
         self.remove_packages()?;
         (self.prepared.key, self.prepared.owes_teardown) = (None, self.project.settings.teardown.is_some());
         self.save_prepared()?;
-        let finished =
-            self.run(Job::shell(setup, self.dir()).timeout(SETUP_TIMEOUT), Profile::Standard, cancel)?;
+        let finished = self.run(
+            Job::shell(setup, self.dir()).timeout(SETUP_TIMEOUT).read_only_home(),
+            Profile::Standard,
+            cancel,
+        )?;
         if !finished.success() {
             self.switch_to(&commit)?;
             return self.remove_packages().map(|()| Some(finished));

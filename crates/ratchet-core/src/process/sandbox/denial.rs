@@ -36,6 +36,8 @@ fn pattern(source: &str) -> Regex {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Denial {
     Write(PathBuf),
+    /// A file, or a new folder, directly in the home. Allowing the folder around it would allow too much.
+    InHome(PathBuf),
     /// A write to the user's checkout or repository, which no setting should allow.
     Checkout(PathBuf),
     Read(PathBuf),
@@ -52,6 +54,11 @@ impl fmt::Display for Denial {
                 "the sandbox denied a write to {}; to allow it, add {:?} to `sandbox.write` in ratchet.toml",
                 path.display(),
                 folder_of(path)
+            ),
+            Self::InHome(path) => write!(
+                f,
+                "the sandbox denied a write to {}; start the command with `HOME=$TMPDIR` or, if that is a folder to keep, add {path:?} to `sandbox.write` in ratchet.toml",
+                path.display()
             ),
             Self::Checkout(path) => write!(
                 f,
@@ -80,6 +87,11 @@ impl fmt::Display for Denial {
 
 /// The narrowest folder to allow: a tool that failed to make its own folder needs only that.
 fn folder_of(path: &Path) -> &Path {
+    // A name there is another at each run.
+    let existing = path.ancestors().find(|place| place.exists());
+    if let Some(shared) = existing.filter(|place| *place == Path::new(super::profiles::SHARED_TEMP)) {
+        return shared;
+    }
     let names_a_file = path.is_file() || path.extension().is_some();
     path.parent().filter(|_| names_a_file).unwrap_or(path)
 }
@@ -101,7 +113,12 @@ pub(super) fn find(output: &str, profile: Profile, project: &Project) -> Option<
             && let Some(path) = path_within(3).filter(|path| user_could_write(path, project))
         {
             let in_checkout = project.git.as_ref().is_some_and(|git| path.starts_with(&git.top));
-            return Some(if in_checkout { Denial::Checkout } else { Denial::Write }(path.to_owned()));
+            let in_home = project.host.home().is_ok_and(|home| path.parent() == Some(&home));
+            return Some(match path.to_owned() {
+                path if in_checkout => Denial::Checkout(path),
+                path if in_home && !path.is_dir() => Denial::InHome(path),
+                path => Denial::Write(path),
+            });
         }
     }
     None

@@ -13,10 +13,9 @@ use landlock::{
     RulesetError, Scope, path_beneath_rules,
 };
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, open};
-use nix::sched::{CloneFlags, unshare};
-use nix::unistd::{getegid, geteuid};
+use nix::sched::CloneFlags;
 
+use super::namespace::OwnUser;
 use super::policy::{Access, Policy};
 use super::seccomp;
 use crate::process::Job;
@@ -33,17 +32,17 @@ const READABLE_DEVICES: [&str; 3] = ["/dev/random", "/dev/urandom", "/proc"];
 
 /// Where user namespaces are forbidden, which is often why bubblewrap does not work, this is false.
 static CAN_HAVE_OWN_NETWORK: LazyLock<bool> = LazyLock::new(|| {
-    let network = OwnNetwork::new();
+    let user = OwnUser::new();
     let mut command = Command::new("/bin/sh");
-    // SAFETY: `enter` makes only async-signal-safe calls.
-    unsafe { command.args(["-c", "exit 0"]).pre_exec(move || network.enter()) };
+    // SAFETY: it makes only async-signal-safe calls.
+    unsafe { command.args(["-c", "exit 0"]).pre_exec(move || enter_own_network(&user)) };
     command.status().is_ok_and(|status| status.success())
 });
 
 pub(super) fn launch(job: &Job, policy: &Policy) -> Result<Launch> {
     let missing = || Error::system("it needs Linux 6.2 or later with Landlock turned on");
     let ruleset = ruleset(policy).map_err(|cause| missing().with_cause(cause))?.ok_or_else(missing)?;
-    let network = (!policy.network && *CAN_HAVE_OWN_NETWORK).then(OwnNetwork::new);
+    let network = (!policy.network && *CAN_HAVE_OWN_NETWORK).then(OwnUser::new);
     let filter = (!policy.network).then(|| {
         let mut families = Vec::new();
         if network.is_some() {
@@ -54,7 +53,7 @@ pub(super) fn launch(job: &Job, policy: &Policy) -> Result<Launch> {
     });
     let filter = filter.transpose()?;
     let confine = move || {
-        network.as_ref().map_or(Ok(()), OwnNetwork::enter)?;
+        network.as_ref().map_or(Ok(()), enter_own_network)?;
         nix::sys::prctl::set_no_new_privs()?;
         drop_capabilities()?;
         // SAFETY: the call takes a descriptor and flags, and no memory.
@@ -126,35 +125,16 @@ fn drop_capabilities() -> io::Result<()> {
     Ok(())
 }
 
-/// A network that is only a loopback. Its texts are made before the fork, after which nothing may allocate.
-struct OwnNetwork {
-    user_map: String,
-    group_map: String,
-}
-
-impl OwnNetwork {
-    fn new() -> Self {
-        Self { user_map: format!("{0} {0} 1", geteuid()), group_map: format!("{0} {0} 1", getegid()) }
+/// Enters a network that is only a loopback.
+fn enter_own_network(user: &OwnUser) -> io::Result<()> {
+    user.enter(CloneFlags::CLONE_NEWNET)?;
+    // SAFETY: the socket is new and so has one owner, and all zeros are a valid `ifreq`.
+    unsafe {
+        let socket = OwnedFd::from_raw_fd(Errno::result(libc::socket(libc::AF_INET, libc::SOCK_DGRAM, 0))?);
+        let mut request: libc::ifreq = std::mem::zeroed();
+        request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
+        request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
+        Errno::result(libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request))?;
     }
-
-    fn enter(&self) -> io::Result<()> {
-        unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNET)?;
-        for (file, text) in [
-            (c"/proc/self/setgroups", "deny"),
-            (c"/proc/self/uid_map", &self.user_map),
-            (c"/proc/self/gid_map", &self.group_map),
-        ] {
-            nix::unistd::write(open(file, OFlag::O_WRONLY, nix::sys::stat::Mode::empty())?, text.as_bytes())?;
-        }
-        // SAFETY: the socket is new and so has one owner, and all zeros are a valid `ifreq`.
-        unsafe {
-            let socket =
-                OwnedFd::from_raw_fd(Errno::result(libc::socket(libc::AF_INET, libc::SOCK_DGRAM, 0))?);
-            let mut request: libc::ifreq = std::mem::zeroed();
-            request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
-            request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
-            Errno::result(libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request))?;
-        }
-        Ok(())
-    }
+    Ok(())
 }

@@ -2,11 +2,17 @@
 //!
 //! A profile becomes a [`policy::Policy`], which each kind of sandbox enforces in its own way.
 
+#[cfg(target_os = "linux")]
 mod bubblewrap;
 mod denial;
 mod environment;
 #[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod layers;
+#[cfg(target_os = "linux")]
+mod namespace;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only bubblewrap uses all of it"))]
 mod policy;
 mod probe;
 mod profiles;
@@ -40,7 +46,11 @@ pub enum Profile {
 
 #[derive(Debug, Clone, PartialEq)]
 enum Backend {
-    Bubblewrap(PathBuf),
+    #[cfg(target_os = "linux")]
+    Bubblewrap {
+        program: PathBuf,
+        can_layer: bool,
+    },
     #[cfg(target_os = "linux")]
     Landlock,
     Seatbelt(PathBuf),
@@ -72,7 +82,8 @@ impl Sandbox {
     /// `None` when nothing is confined.
     pub fn kind(&self) -> Option<SandboxKind> {
         self.backend.as_ref().map(|backend| match backend {
-            Backend::Bubblewrap(_) => SandboxKind::Bubblewrap,
+            #[cfg(target_os = "linux")]
+            Backend::Bubblewrap { .. } => SandboxKind::Bubblewrap,
             #[cfg(target_os = "linux")]
             Backend::Landlock => SandboxKind::Landlock,
             Backend::Seatbelt(_) => SandboxKind::SandboxExec,
@@ -146,7 +157,10 @@ impl Sandbox {
 impl Backend {
     fn launch(&self, job: &Job, policy: &Policy) -> Result<Launch> {
         match self {
-            Self::Bubblewrap(program) => Ok(bubblewrap::launch(program, job, policy)),
+            #[cfg(target_os = "linux")]
+            Self::Bubblewrap { program, can_layer } => {
+                Ok(bubblewrap::launch(program, *can_layer, job, policy))
+            }
             #[cfg(target_os = "linux")]
             Self::Landlock => landlock::launch(job, policy),
             Self::Seatbelt(program) => Ok(seatbelt::launch(program, job, policy)),

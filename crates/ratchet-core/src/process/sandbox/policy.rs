@@ -1,6 +1,6 @@
 //! What a job may do, in terms that every kind of sandbox can enforce.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 /// As many as Linux follows.
@@ -19,17 +19,23 @@ pub(super) struct Policy {
     rules: BTreeMap<PathBuf, Access>,
     /// The symbolic links on the way to those paths, with their targets.
     links: BTreeMap<PathBuf, PathBuf>,
+    /// Folders in which writes are thrown away instead of refused, where the sandbox can do that.
+    throwaways: BTreeSet<PathBuf>,
+    /// The paths that were set or limited. In a throwaway folder too, they are as their rule says.
+    pinned: BTreeSet<PathBuf>,
     pub network: bool,
 }
 
 impl Policy {
     pub fn new(everything: Access, network: bool) -> Self {
-        Self { rules: BTreeMap::from([("/".into(), everything)]), links: BTreeMap::new(), network }
+        let rules = BTreeMap::from([("/".into(), everything)]);
+        Self { rules, links: BTreeMap::new(), throwaways: BTreeSet::new(), pinned: BTreeSet::new(), network }
     }
 
     /// Replaces any rule for the same path. A path that does not exist is left out.
     pub fn set(&mut self, path: &Path, access: Access) {
         if let Some(real) = self.resolve(path) {
+            self.pinned.insert(real.clone());
             self.rules.insert(real, access);
         }
     }
@@ -43,9 +49,36 @@ impl Policy {
 
     /// Gives at most `access`, except where a deeper rule gives more.
     pub fn limit(&mut self, path: &Path, access: Access) {
-        if let Some(real) = path.canonicalize().ok().filter(|real| self.access(real) > access) {
-            self.rules.insert(real, access);
+        let Ok(real) = path.canonicalize() else { return };
+        if self.access(&real) > access {
+            self.rules.insert(real.clone(), access);
         }
+        self.pinned.insert(real);
+    }
+
+    /// Call it once the rules are complete. A folder that may really be written stays so.
+    pub fn throw_away_writes(&mut self, folder: &Path) {
+        let real = folder.canonicalize().ok();
+        let real = real.filter(|real| real.parent().is_some() && self.access(real) < Access::Write);
+        self.throwaways.extend(real);
+    }
+
+    /// Keeps a real path as its rule says, inside a throwaway folder too.
+    pub fn pin(&mut self, path: &Path) {
+        self.pinned.insert(path.to_owned());
+    }
+
+    pub fn throwaways(&self) -> impl Iterator<Item = &Path> {
+        self.throwaways.iter().map(PathBuf::as_path)
+    }
+
+    pub fn is_throwaway(&self, folder: &Path) -> bool {
+        self.throwaways.contains(folder)
+    }
+
+    /// Parents first.
+    pub fn pinned(&self) -> impl Iterator<Item = &Path> {
+        self.pinned.iter().map(PathBuf::as_path)
     }
 
     /// Makes `path` and all below it unwritable, whatever the rules say.

@@ -42,6 +42,8 @@ const SETTINGS_IN_HOME: [&str; 11] = [
 ];
 const SETTINGS_VARIABLES: [&str; 3] = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "OPENCODE_CONFIG_DIR"];
 
+pub(super) const SHARED_TEMP: &str = "/tmp";
+
 /// As deep as git follows borrowed objects.
 const DEEPEST_ALTERNATE: u32 = 5;
 
@@ -66,6 +68,15 @@ pub(super) fn policy(project: &Project, job: &Job, profile: Profile, temp: &Path
     policy.allow(Path::new(&job.program), Access::Read);
     policy.freeze(project.store.dir());
     project.git.iter().for_each(|git| policy.freeze(&git.common_dir));
+    let home = project.host.home().ok().filter(|_| profile == Profile::Standard && !job.read_only_home);
+    for folder in home.into_iter().chain([SHARED_TEMP.into()]) {
+        if folder.canonicalize().is_ok_and(|real| !real.starts_with(checkout(project))) {
+            policy.throw_away_writes(&folder);
+        }
+    }
+    // What lies beside a checkout in /tmp is the user's work, and no tool's scratch.
+    let around = checkout(project).ancestors().find(|folder| folder.parent() == Some(Path::new(SHARED_TEMP)));
+    around.into_iter().for_each(|folder| policy.pin(folder));
     policy
 }
 

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 
-use super::{Fixture, fails, passes};
+use super::{Fixture, fails, passes, run};
 use crate::config::sandbox::SandboxKind;
 use crate::process::Profile::{Standard, Strict};
 use crate::process::{Denial, Sandbox};
@@ -26,7 +26,7 @@ fn the_slot_a_private_temp_and_shared_memory_can_be_written_and_history_read() {
 fn what_is_the_users_stays_unwritable_even_inside_a_writable_folder() {
     let fixture = Fixture::new();
     let (env, home) = (&fixture.env, fixture.env.home());
-    let in_home = [".claude/settings.json", ".codex/config.toml", ".cargo/bin/cargo", ".npmrc", ".bashrc"];
+    let in_home = [".claude/settings.json", ".codex/config.toml", ".cargo/bin/cargo"];
     let in_project = ["kept.txt", ".git/refs/heads/kept", ".git/hooks/pre-commit", ".git/ratchet/kept"];
     let mut precious = in_home.map(|path| home.join(path)).to_vec();
     precious.extend(in_project.map(|path| env.root.join(path)));
@@ -45,6 +45,55 @@ fn what_is_the_users_stays_unwritable_even_inside_a_writable_folder() {
     }
     for sandbox in &widened {
         passes(sandbox, &fixture.job("touch \"$P\"").env("P", env.scratch().join("bin/new")), Standard);
+    }
+}
+
+#[test]
+fn writes_in_the_home_and_in_tmp_work_under_bubblewrap_and_never_last() {
+    let fixture = Fixture::new();
+    let (env, home) = (&fixture.env, fixture.env.home());
+    let shared = tempfile::tempdir_in("/tmp").unwrap();
+    let files = [home.join(".bashrc"), home.join(".config/tool/state"), shared.path().join("file")];
+    files.iter().for_each(|file| env.write(file, "the user's"));
+    let may_mount =
+        env.command("unshare").args(["-Urm", "true"]).output().is_ok_and(|it| it.status.success());
+    for sandbox in fixture.sandboxes() {
+        for file in &files {
+            let line = r#"cat "$P" && echo new > "$P" && mkdir "$P.d" && cat "$P" && rm "$P""#;
+            let finished = run(&sandbox, &fixture.job(line).env("P", file), Standard);
+            if may_mount && sandbox.kind() == Some(SandboxKind::Bubblewrap) {
+                assert_eq!((finished.success(), &*finished.output), (true, "the user'snew\n"));
+            }
+            assert_eq!(env.read(file), "the user's");
+            assert_eq!(std::fs::read_dir(shared.path()).unwrap().count(), 1);
+        }
+        if sandbox.kind() == Some(SandboxKind::Bubblewrap) {
+            let own = fixture.job(r#"mkdir "$P" && touch "$P/other""#).env("P", shared.path());
+            passes(&sandbox, &own, Strict);
+            assert!(!shared.path().join("other").exists());
+        }
+    }
+}
+
+#[test]
+fn devices_and_terminals_work() {
+    let fixture = Fixture::new();
+    let line = "head -c 1 /dev/urandom > /dev/null && echo out > /dev/stdout && test -e /dev/fd/1 \
+        && python3 -c 'import os; os.openpty()'";
+    for sandbox in fixture.sandboxes() {
+        assert_eq!(passes(&sandbox, &fixture.job(line), Standard), "out\n");
+    }
+}
+
+#[test]
+fn servers_with_a_socket_in_the_home_or_in_tmp_can_be_reached() {
+    let fixture = Fixture::new();
+    let shared = tempfile::tempdir_in("/tmp").unwrap();
+    for socket in [fixture.env.home().join("a socket"), shared.path().join("socket")] {
+        let _server = UnixListener::bind(&socket).unwrap();
+        let job =
+            fixture.job(&format!("python3 -c 'from socket import *; socket(AF_UNIX).connect({socket:?})'"));
+        fixture.sandboxes().iter().for_each(|sandbox| drop(passes(sandbox, &job, Standard)));
     }
 }
 
@@ -148,10 +197,16 @@ fn a_denied_write_names_the_setting_that_lifts_it() {
     let fixture = Fixture::new();
     let folder = fixture.env.home().join("tool data");
     fixture.env.write(folder.join("old.db"), "");
-    let job = fixture.job("touch ~/'tool data/new.db'");
+    let job = fixture.job("touch ~/'tool data/new.db'").read_only_home();
     for sandbox in fixture.sandboxes() {
         let denial = sandbox.denial(&fails(&sandbox, &job, Standard), Standard).unwrap();
         assert!(denial.to_string().contains(&format!("add {folder:?} to `sandbox.write`")), "{denial}");
+        let advice = |path: &std::path::Path| {
+            let output = format!("mkdir: '{}': Read-only file system", path.display());
+            sandbox.denial(&output, Standard).unwrap().to_string()
+        };
+        assert!(advice("/tmp/run-41f3c9/out".as_ref()).contains("add \"/tmp\" to"));
+        assert!(advice(&fixture.env.home().join(".tool.log")).contains("HOME=$TMPDIR"));
         assert_eq!(sandbox.denial("AssertionError: permission denied for user bob", Standard), None);
     }
     for sandbox in fixture.sandboxes_with(|settings| settings.write = vec!["~/tool data".into()]) {

@@ -34,9 +34,11 @@ fn an_agent_changes_nothing_of_the_users() {
 #[test]
 fn a_denial_that_fails_the_agent_names_its_setting() {
     let env = project("");
-    let work = ["work", "--max-attempts", "1", "--agent-cmd", "mkdir -p ~/.tool && touch hello.txt"];
+    let folder = env.scratch().join("tool");
+    let agent = format!("mkdir -p {folder:?} && touch hello.txt");
+    let work = ["work", "--max-attempts", "1", "--agent-cmd", &agent];
     env.ratchet(&work).expect(1).says("sandbox.write");
-    env.write("ratchet.toml", "check = \"true\"\n[sandbox]\nwrite = [\"~/.tool\"]\n");
+    env.write("ratchet.toml", format!("check = \"true\"\n[sandbox]\nwrite = [{folder:?}]\n"));
     env.ratchet(&["retry", "hello"]).expect(0);
     env.ratchet(&work).expect(0);
     assert_landed(&env);

@@ -68,7 +68,7 @@ fn an_installed_copy_of_the_project_is_named() {
 
 #[test]
 fn a_write_that_the_sandbox_denies_is_named() {
-    refuses(&Calc::with(TARGET, MEND, "check = 'touch ~/outside'", None), "sandbox", "sandbox.write");
+    refuses(&Calc::with(TARGET, MEND, "check = 'touch ~/.gitconfig'", None), "sandbox", "sandbox.write");
 }
 
 #[test]
