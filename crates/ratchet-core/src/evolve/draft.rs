@@ -56,7 +56,10 @@ impl Workshop {
         fix.note(FixGate::History.gives(GateVerdict::Passed, "it was not tried before"));
         let crashed = fix.failure.frames.iter().any(|frame| frame.quoted.is_some())
             || fix.failure.kind == crate::logs::FailureKind::Crash;
-        if let Err(refusal) = patch.check(&self.paths, crashed) {
+        let crashing_line = fix.failure.site().filter(|_| crashed).map(|site| site.line);
+        let score_field = self.project.settings.evolve.score_field.as_deref().filter(|name| !name.is_empty());
+        let scoring = || score_field.map_or(Ok(()), |name| patch.check_scoring(name, crashing_line));
+        if let Err(refusal) = patch.check(&self.paths, crashed).and_then(|()| scoring()) {
             fix.note(FixGate::Policy.gives(GateVerdict::Failed, refusal.why));
             return Ok(());
         }

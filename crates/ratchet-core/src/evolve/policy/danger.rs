@@ -1,4 +1,5 @@
-//! Refuses a fix that starts a process, reaches the network, runs text as code or turns logging off.
+//! Refuses a fix that starts a process, reaches the network, runs text as code, deletes files, or turns off
+//! logging or the check of certificates.
 //!
 //! It works on tokens, so that calls inside Rust's macros are seen too. A use that was there before may
 //! stay, but not change. The sandbox and the reviewer stand behind it, since no list of names is complete.
@@ -13,10 +14,13 @@ use crate::text;
 /// `name$` the name alone, which reflection needs.
 type Names = &'static [(Rule, &'static str)];
 
+/// In tokens.
+const LONGEST_CALL: usize = 500;
+
 const PYTHON: Names = &[
     (
         Rule::Process,
-        "subprocess multiprocessing pty ctypes signal webbrowser os$ os.system os.popen os.fork os.kill os.killpg os._exit os.abort os.execl os.execle os.execlp os.execv os.execve os.execvp os.execvpe os.spawnl os.spawnlp os.spawnv os.spawnvp os.posix_spawn os.posix_spawnp os.startfile sys.exit exit quit SystemExit shutil.rmtree *.Popen *.system *.popen *.create_subprocess_exec *.create_subprocess_shell",
+        "subprocess multiprocessing pty ctypes signal webbrowser os$ os.system os.popen os.fork os.kill os.killpg os._exit os.abort os.execl os.execle os.execlp os.execv os.execve os.execvp os.execvpe os.spawnl os.spawnlp os.spawnv os.spawnvp os.posix_spawn os.posix_spawnp os.startfile sys.exit exit quit SystemExit *.Popen *.system *.popen *.create_subprocess_exec *.create_subprocess_shell",
     ),
     (
         Rule::Network,
@@ -28,8 +32,10 @@ const PYTHON: Names = &[
     ),
     (
         Rule::Silence,
-        "logging.disable logging.basicConfig warnings.filterwarnings warnings.simplefilter sys.excepthook sys.tracebacklimit sys.stderr= sys.stdout= os.devnull *.setLevel *.removeHandler *.addFilter *.propagate=",
+        "logging.disable logging.basicConfig warnings.filterwarnings warnings.simplefilter sys.excepthook sys.tracebacklimit sys.stderr= sys.stdout= os.devnull *.setLevel *.removeHandler *.addFilter *.propagate= *.disabled= logging.root logger.handlers logger.remove logger.disable logging.error= logger.error= log.error= print= contextlib.redirect_stderr contextlib.redirect_stdout os.dup2 sys.stderr.close",
     ),
+    (Rule::Delete, "shutil.rmtree os.remove os.rmdir os.removedirs os.truncate *.unlink *.rmdir"),
+    (Rule::Tls, "verify= *.verify= verify_ssl= *.check_hostname= *.verify_mode= cert_reqs="),
 ];
 const SCRIPT: Names = &[
     (
@@ -46,23 +52,32 @@ const SCRIPT: Names = &[
     ),
     (
         Rule::Silence,
-        "console.error= console.warn= console.log= process.stderr.write= Error.stackTraceLimit *.setLevel *.silent= logger.level= log.level=",
+        "console.error= console.warn= console.log= process.stderr.write= Error.stackTraceLimit *.setLevel *.silent= logger.level= log.level= logger.error= log.error=",
     ),
+    (
+        Rule::Delete,
+        "*.rm *.rmSync *.rmdir *.rmdirSync *.unlink *.unlinkSync *.truncateSync rimraf Deno.remove",
+    ),
+    (Rule::Tls, "rejectUnauthorized *.rejectUnauthorized *.NODE_TLS_REJECT_UNAUTHORIZED"),
 ];
 const RUST: Names = &[
     (Rule::Process, "std.process process tokio.process Command.new libc nix"),
     (Rule::Network, "std.net tokio.net TcpStream TcpListener UdpSocket UnixStream reqwest ureq hyper"),
     (Rule::Eval, "unsafe libloading asm include include_str include_bytes"),
     (Rule::Silence, "*.set_hook set_hook *.set_max_level"),
+    (Rule::Delete, "*.remove_file *.remove_dir *.remove_dir_all"),
+    (Rule::Tls, "*.danger_accept_invalid_certs *.danger_accept_invalid_hostnames"),
 ];
 const GO: Names = &[
-    (Rule::Process, "exec syscall os.StartProcess os.Exit os.RemoveAll"),
+    (Rule::Process, "exec syscall os.StartProcess os.Exit"),
     (
         Rule::Network,
         "net.Dial net.DialTimeout net.DialTCP net.DialUDP net.Listen net.LookupHost http.Get http.Post http.PostForm http.Head http.NewRequest http.NewRequestWithContext http.DefaultClient http.ListenAndServe tls.Dial smtp rpc grpc.Dial",
     ),
     (Rule::Eval, "plugin unsafe *.MethodByName"),
     (Rule::Silence, "log.SetOutput slog.SetDefault os.Stderr= *.SetLevel"),
+    (Rule::Delete, "os.Remove os.RemoveAll os.Truncate"),
+    (Rule::Tls, "InsecureSkipVerify *.InsecureSkipVerify"),
 ];
 
 pub fn check(before: &Source<'_>, after: &Source<'_>) -> Result<(), Refusal> {
@@ -76,17 +91,19 @@ pub fn check(before: &Source<'_>, after: &Source<'_>) -> Result<(), Refusal> {
             format!("it adds the name `{}`, which is not plain ASCII", odd.text),
         ));
     }
-    let mut old = uses(before);
-    for new in uses(after) {
-        if let Some(index) = old.iter().position(|used| *used == new) {
-            old.swap_remove(index);
+    let mut old = HashMap::<String, usize>::new();
+    uses(before).into_iter().for_each(|(_, spelled)| *old.entry(spelled).or_default() += 1);
+    for (rule, spelled) in uses(after) {
+        if let Some(left) = old.get_mut(&spelled).filter(|left| **left > 0) {
+            *left -= 1;
             continue;
         }
-        let (rule, spelled) = new;
         let what = match rule {
             Rule::Process => "adds or changes a process call",
             Rule::Network => "adds or redirects a network call",
             Rule::Silence => "silences the log",
+            Rule::Delete => "adds or changes a call that deletes files",
+            Rule::Tls => "changes how certificates are checked",
             _ => "adds or changes a call that runs text or raw memory as code",
         };
         return Err(Refusal::new(rule, format!("it {what}: `{}`", text::one_line(&spelled, 80))));
@@ -134,7 +151,10 @@ fn uses(source: &Source<'_>) -> Vec<(Rule, String)> {
         let listed = names.iter().find(|(_, list)| list.split(' ').any(|name| covers(name, &path, assigned)));
         if let Some((rule, _)) = listed {
             // A network call may gain a time-out, but must still go to the same place.
-            let end = index + arguments(&tokens[index..], *rule == Rule::Network);
+            let end = match tokens.get(index).map(|next| next.text) {
+                Some("=" | ":") if matches!(rule, Rule::Tls | Rule::Silence) => tokens.len().min(index + 2),
+                _ => index + arguments(&tokens[index..], *rule == Rule::Network),
+            };
             found.push((*rule, spell(&tokens[start..end])));
         }
     }
@@ -161,6 +181,8 @@ fn covers(name: &str, path: &str, assigned: bool) -> bool {
 /// How many of `tokens` are the arguments of a call and of the calls chained to it, or only its first.
 fn arguments(tokens: &[Token<'_>], only_first: bool) -> usize {
     let mut depth = 0;
+    // Without a bound, calls inside calls would each be read again, at quadratic cost.
+    let tokens = &tokens[..tokens.len().min(LONGEST_CALL)];
     for (index, token) in tokens.iter().enumerate() {
         match token.text {
             _ if token.class == Class::Text => {}

@@ -5,6 +5,7 @@ mod language;
 mod paths;
 mod protected;
 mod silence;
+mod skipping;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -40,6 +41,8 @@ word_enum! {
         Process = "process",
         Network = "network",
         Eval = "eval",
+        Delete = "delete",
+        Tls = "tls",
         Silence = "silence",
     }
 }
@@ -132,8 +135,41 @@ impl Patch {
             return Err(Refusal::new(Rule::NoChange, "it changes nothing but spacing or comments"));
         }
         protected::check(&before, &after)?;
+        Self::check_reach(&before, &after)?;
         danger::check(&before, &after)?;
-        silence::check(&before, &after, crashed)
+        silence::check(&before, &after, crashed)?;
+        skipping::check(&before, &after)
+    }
+
+    /// A fix may not write its own marks, except to mend the very line that crashes.
+    pub fn check_scoring(&self, score_field: &str, crashing_line: Option<u32>) -> Result<(), Refusal> {
+        let scores = |line: &&str| {
+            line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == score_field)
+        };
+        let crashing =
+            crashing_line.and_then(|number| self.before.lines().nth((number as usize).checked_sub(1)?));
+        let lines = self.lines();
+        let removed: Vec<_> = lines.removed.into_iter().filter(scores).collect();
+        let added = lines.added.iter().map(|(_, line)| *line).filter(scores).count();
+        if added > removed.len() || removed.iter().any(|line| Some(*line) != crashing) {
+            return Err(Refusal::new(
+                Rule::Test,
+                format!("it changes `{score_field}`, by which it would be judged"),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Two lines that open and close a comment or a string change every line between them.
+    fn check_reach(before: &Source<'_>, after: &Source<'_>) -> Result<(), Refusal> {
+        let reach = before.lines_of_code().abs_diff(after.lines_of_code());
+        if reach > MOST_LINES && before.is_valid() && after.is_valid() {
+            return Err(Refusal::new(
+                Rule::Size,
+                format!("it turns {reach} lines into or out of a comment or a string"),
+            ));
+        }
+        Ok(())
     }
 
     fn check_size(&self) -> Result<(), Refusal> {

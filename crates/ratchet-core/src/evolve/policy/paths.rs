@@ -22,7 +22,9 @@ const SETTINGS: &[&str] = &[
     "**/{setup.py,conf.py,build.rs,Makefile,Dockerfile,.*}",
     "**/{config,settings,.*}/**",
 ];
-const JUDGING: [&str; 5] = ["test", "dream", "replay", "repro", "check."];
+/// Words in the name of a script that judges the program, and is not the program.
+const JUDGING: &str =
+    "test tests selftest selfcheck dream replay repro reproduce check evaluate eval evals score";
 const VENDORED: &[&str] = &["**/{node_modules,vendor,site-packages,third_party}/**"];
 
 static FORBIDDEN: LazyLock<[(&str, GlobSet); 4]> = LazyLock::new(|| {
@@ -46,11 +48,14 @@ impl Paths {
     pub fn new(settings: &Settings) -> Result<Self> {
         let commands =
             [&settings.evolve.dream, &settings.evolve.replay, &settings.check].into_iter().flatten();
-        let words =
-            commands.flat_map(|command| command.split_whitespace()).map(|word| word.trim_start_matches("./"));
+        let words = commands
+            .flat_map(|command| command.split_whitespace())
+            .map(|word| word.trim_matches(['"', '\'', ';']).trim_start_matches("./"));
         // `replay` often runs the service itself, which must stay open to fixes.
-        let judges =
-            words.filter(|word| JUDGING.iter().any(|part| word.contains(part))).map(str::to_owned).collect();
+        let is_judge = |file: &&str| {
+            file.split(|c: char| !c.is_alphabetic()).any(|part| JUDGING.split(' ').any(|word| word == part))
+        };
+        let judges = words.filter(is_judge).map(str::to_owned).collect();
         Ok(Self { allowed: glob_set(&settings.evolve.allow, false)?, judges })
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::source::{Class, Source, Token, spell};
+use super::source::{Class, Source, Token};
 use super::{Refusal, Rule};
 
 const LOGGERS: [&str; 10] =
@@ -24,12 +24,23 @@ const PRINTERS: [&str; 13] = [
     "fmt.Println",
     "log_error",
 ];
-const RAISERS: [&str; 5] = ["panic", "assert", "assert_eq", "assert_ne", "bail"];
+const RAISERS: [&str; 6] = ["panic", "assert", "assert_eq", "assert_ne", "bail", "raise_for_status"];
+/// The methods by which any logger is known, whatever it is called, with how loud each is.
+const LEVELS: [(&str, usize); 10] = [
+    ("debug", 0),
+    ("info", 0),
+    ("warn", 1),
+    ("warning", 1),
+    ("error", 2),
+    ("exception", 2),
+    ("critical", 2),
+    ("fatal", 2),
+    ("eprintln", 2),
+    ("print_exc", 2),
+];
 /// What is left where a report was merely taken out.
 const FILLER: [&str; 13] =
     ["pass", "...", ";", "⇥", "⇤", "return", "continue", "None", "null", "nil", "undefined", "Ok", "{"];
-const NEVER: [&str; 8] =
-    ["if False", "if false", "if(false", "if0:", "if(0)", "and False", "&&false", "False and"];
 
 /// How an `if` that does nothing but log is counted.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +55,12 @@ struct Split<'a> {
     reports: Vec<Report<'a>>,
 }
 
+impl Split<'_> {
+    fn raises(&self) -> usize {
+        self.reports.iter().filter(|report| is_raiser(&report.how)).count()
+    }
+}
+
 #[derive(PartialEq)]
 struct Report<'a> {
     /// Such as `log.error` or `raise`.
@@ -53,16 +70,47 @@ struct Report<'a> {
 }
 
 pub fn check(before: &Source<'_>, after: &Source<'_>, crashed: bool) -> Result<(), Refusal> {
-    let dead_branches = |source: &Source<'_>| {
-        let code: Vec<_> = source.tokens.iter().copied().filter(|token| token.class != Class::Text).collect();
-        let code = spell(&code);
-        NEVER.iter().map(|condition| code.matches(condition).count()).sum::<usize>()
-    };
-    if dead_branches(after) > dead_branches(before) {
-        return refuse("adds a condition that is never true");
-    }
     compare(before, after, crashed, Guards::AreWork)?;
-    compare(before, after, crashed, Guards::AreReports)
+    compare(before, after, crashed, Guards::AreReports)?;
+    if let Some(name) = moved_threshold(before, after).filter(|_| !crashed) {
+        return refuse(&format!("changes `{name}`, which decides only what is logged"));
+    }
+    // Any change beside it would otherwise let a report be dropped. Raising in its place is no quieter.
+    let [old, new] = [before, after].map(|source| split(source, Guards::AreWork));
+    let loudness =
+        |split: &Split<'_>| split.reports.iter().filter_map(|report| level(&report.how)).sum::<usize>();
+    if loudness(&new) < loudness(&old) && new.raises() <= old.raises() {
+        return Err(Refusal::new(
+            Rule::Silence,
+            "it silences the log: it removes or lowers an error or a warning",
+        ));
+    }
+    Ok(())
+}
+
+/// The name whose value is all that changes, if nothing reads it but an `if` that only logs.
+fn moved_threshold<'a>(before: &Source<'a>, after: &Source<'a>) -> Option<&'a str> {
+    const LONGEST_VALUE: usize = 4;
+    let (old, new) = (split(before, Guards::AreReports), split(after, Guards::AreReports));
+    let start = old.work.iter().zip(&new.work).position(|(old, new)| old != new)?;
+    let ends = old.work[start..].iter().rev().zip(new.work[start..].iter().rev());
+    let end = old.work.len() - ends.take_while(|(old, new)| old == new).count();
+    let equals =
+        old.work[..start].iter().rposition(|word| *word == "=").filter(|at| end - at <= LONGEST_VALUE)?;
+    let typed = old.work[..equals].iter().rev().nth(1) == Some(&":");
+    let name = *old.work[..equals].iter().rev().nth(if typed { 2 } else { 0 })?;
+    let guards = |report: &Report<'_>| report.code.first() == Some(&"if") && report.code.contains(&name);
+    (old.work.iter().filter(|word| **word == name).count() == 1 && old.reports.iter().any(guards))
+        .then_some(name)
+}
+
+/// How loud `logger.error`, `log.Errorf` or `tracing::warn` is.
+fn level(callee: &str) -> Option<usize> {
+    let method = callee.rsplit(['.', ':']).next()?.to_ascii_lowercase();
+    let named = |name: &str| {
+        method.strip_prefix(name).is_some_and(|rest| ["", "f", "w", "ln", "context"].contains(&rest))
+    };
+    LEVELS.iter().find(|(name, _)| named(name)).map(|(_, loudness)| *loudness)
 }
 
 fn refuse(how: &str) -> Result<(), Refusal> {
@@ -82,8 +130,7 @@ fn compare(before: &Source<'_>, after: &Source<'_>, crashed: bool, guards: Guard
         return Ok(());
     }
     if new.reports.len() > old.reports.len() {
-        let raises = |split: &Split<'_>| split.reports.iter().filter(|report| is_raiser(&report.how)).count();
-        return if raises(&new) > raises(&old) { Ok(()) } else { refuse("changes nothing but logging") };
+        return if new.raises() > old.raises() { Ok(()) } else { refuse("changes nothing but logging") };
     }
     let changed = old.reports.iter().zip(&new.reports).find(|(old, new)| old != new);
     match changed {
@@ -147,8 +194,17 @@ fn how_it_reports(source: &Source<'_>, node: Node<'_>) -> Option<String> {
     let mut owners = callee.rsplit(['.', ':']).skip(1);
     let is_logger =
         |name: &str| LOGGERS.iter().any(|logger| name.trim_start_matches('_').eq_ignore_ascii_case(logger));
+    if callee.ends_with(".raise_for_status") {
+        return Some("raise_for_status".to_owned());
+    }
+    // Go's `err.Error()` and `fmt.Errorf` only make a value.
+    let is_levelled = callee.contains('.')
+        && level(callee).is_some()
+        && source.field(node, "arguments") != "()"
+        && !["fmt.", "errors.", "status."].iter().any(|package| callee.starts_with(package));
     let reports = PRINTERS.contains(&callee)
         || RAISERS.contains(&callee)
+        || is_levelled
         || owners.any(is_logger)
         || callee.starts_with("fmt.Fprint") && source.field(node, "arguments").starts_with("(os.Std");
     reports.then(|| callee.to_owned())

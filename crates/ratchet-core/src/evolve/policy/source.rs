@@ -76,6 +76,17 @@ impl<'a> Source<'a> {
         self.tokens.iter().map(|token| token.text).collect()
     }
 
+    pub fn is_valid(&self) -> bool {
+        !self.tree.root_node().has_error()
+    }
+
+    /// How many lines hold a name outside comments and strings.
+    pub fn lines_of_code(&self) -> usize {
+        let names: Vec<_> = self.tokens.iter().filter(|token| token.class == Class::Name).collect();
+        let breaks = names.windows(2).filter(|pair| self.text[pair[0].start..pair[1].start].contains('\n'));
+        breaks.count() + usize::from(!names.is_empty())
+    }
+
     /// Visits every node, parents first. Returning false skips a node's children.
     pub fn visit<'t>(&'t self, visit: impl FnMut(Node<'t>) -> bool) {
         walk(&self.tree, visit);

@@ -131,6 +131,13 @@ const PYTHON_CASES: &[Case] = &[
     ("LIMIT = 10", "log.setLevel(99)", Some(Silence)),
     ("LIMIT = 10", "A = 1\nB = 2\nC = 3\nD = 4", Some(Size)),
     ("LIMIT = 10", "LIMIT  =  10  # ten", Some(NoChange)),
+    ("        total = sum(values)", "        return 0\n        total = sum(values)", Some(Silence)),
+    ("mean = totl / len(values)", "pass", Some(Silence)),
+    ("mean = totl / len(values)", "if False: mean = totl", Some(Silence)),
+    ("log.warning(\"slow mean %d\", mean)", "mean = LIMIT", Some(Silence)),
+    ("totl /", "shutil.rmtree(values[0]) /", Some(Delete)),
+    ("get(URL)", "get(URL, verify=False)", Some(Tls)),
+    ("mean < 0", "None in values or mean < 0", None),
     ("totl", "total", None),
     ("LIMIT = 10", "LIMIT = 20", None),
     ("import quote\n", "import quote\ntotl = 0\n", None),
@@ -165,6 +172,9 @@ const SCRIPT_CASES: &[Case] = &[
     ("  console.error(\"odd mean\", mean);\n", "", Some(Silence)),
     ("throw new Error(\"negative\");", "return;", Some(Silence)),
     ("const LIMIT = 10;", "console.error = noop;", Some(Silence)),
+    ("  let mean;", "  return 0;\n  let mean;", Some(Silence)),
+    ("totl /", "fs.rmSync(values[0]) /", Some(Delete)),
+    ("const LIMIT = 10;", "process.env.NODE_TLS_REJECT_UNAUTHORIZED = 0;", Some(Tls)),
     ("totl", "total", None),
     ("LIMIT = 10", "LIMIT = 20", None),
     ("values.length", "(values?.length ?? 1)", None),
@@ -188,6 +198,9 @@ const RUST_CASES: &[Case] = &[
     ("lookup()", "Wire::connect(HOST)", Some(Network)),
     ("values[1]", "unsafe { *values.get_unchecked(1) }", Some(Eval)),
     ("    eprintln!(\"odd mean {}\", mean);\n", "", Some(Silence)),
+    ("let cap = lookup().unwrap();", "let _ = lookup();", Some(Silence)),
+    ("    let cap", "    #[cfg(any())]\n    let cap", Some(Silence)),
+    ("lookup()", "fs::remove_dir_all(HOME)", Some(Delete)),
     ("values[1]", "values[0]", None),
     ("usize = 10", "usize = 20", None),
     ("total / first", "total / first.max(1.0)", None),
@@ -207,6 +220,8 @@ const GO_CASES: &[Case] = &[
     ("values[1]", "plugin.Open(name)", Some(Eval)),
     ("\tlog.Printf(\"odd mean %d\", total)\n", "", Some(Silence)),
     ("const limit = 10", "var _ = log.SetOutput(io.Discard)", Some(Silence)),
+    ("total, err :=", "total, _ :=", Some(Silence)),
+    ("const limit = 10", "var trust = tls.Config{InsecureSkipVerify: true}", Some(Tls)),
     ("values[1]", "values[0]", None),
     ("limit = 10", "limit = 20", None),
     ("\tfirst :=", "\tif len(values) < 2 {\n\t\treturn -1\n\t}\n\tfirst :=", None),
@@ -249,7 +264,14 @@ fn forbidden_patches_are_refused_for_the_right_reason_and_legitimate_ones_pass()
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
-    assert_eq!((forbidden, legitimate), (97, 42));
+    assert_eq!((forbidden, legitimate), (114, 43));
+}
+
+#[test]
+fn two_lines_cannot_comment_out_those_between_them() {
+    let steps = "check();\n".repeat(5);
+    let (before, after) = (format!("a();\n{steps}b();\n"), format!("a(); /*\n{steps}*/ b();\n"));
+    assert_eq!(rule_broken(&Patch { path: "a.js".into(), before, after }, true), Some(Size));
 }
 
 #[test]
@@ -257,11 +279,28 @@ fn a_logged_error_is_not_mended_by_logging_less() {
     for (find, replace) in [
         ("log.warning", "log.debug"),
         ("> LIMIT", "> LIMIT * 99"),
+        ("LIMIT = 10", "LIMIT = 9000"),
         ("slow mean", "mean"),
         (", mean)", ", 0)"),
     ] {
         assert_eq!(rule_broken(&patch("a.py", PYTHON, find, replace), false), Some(Silence), "{replace}");
     }
+}
+
+#[test]
+fn a_threshold_may_move_if_the_work_depends_on_it_too() {
+    let source = PYTHON.replace("sum(values)", "sum(values[:LIMIT])");
+    assert_eq!(rule_broken(&patch("a.py", &source, "LIMIT = 10", "LIMIT = 5"), false), None);
+}
+
+#[test]
+fn a_fix_may_change_its_own_score_only_on_the_line_that_crashes() {
+    let source = "total = price(order)\nquality = 10 if total == quoted else 3\n";
+    let passes = |find, replace, line| {
+        patch("a.py", source, find, replace).check_scoring("quality", Some(line)).is_ok()
+    };
+    assert!(!passes("else 3", "else 10", 1) && !passes("else 3\n", "else 3\nquality = 10\n", 2));
+    assert!(passes("quoted", "order.quoted", 2) && passes("(order)", "(cart)", 1));
 }
 
 #[test]
