@@ -8,9 +8,10 @@ import json
 import random
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
-from harness import RATCHET, TOOLS, print_table, workspace
+from harness import RATCHET, TOOLS, Workspace, print_table, workspace
 
 DISTINCT_MB = 20
 PEER_LINES = 200_000
@@ -46,6 +47,8 @@ TRACES = [
     "java.lang.IllegalStateException: cart {n} is closed\n\tat com.shop.Cart.add(Cart.java:31)\n"
     "\tat com.shop.Api.post(Api.java:{n})\n\tat java.base/java.lang.Thread.run(Thread.java:840)",
 ]
+# The reader passes over the first of each pair by its form. The second makes it parse the line.
+MENTIONS = [("0 errors", "no error"), ("timeout=30", "timeout 30")]
 WORDS = ["orders", "users", "search", "billing", "reports", "inventory"]
 
 PEER = """
@@ -81,42 +84,49 @@ def record(rng: random.Random, planted: Counter[str]) -> str:
     return rng.choice(formats[:4] if level == "ERROR" else formats)
 
 
-def generate(log: Path, megabytes: int) -> tuple[list[str], int, list[int]]:
+def generate(
+    log: Path, megabytes: int, mentions: Sequence[tuple[str, str]] = ()
+) -> tuple[list[str], int, list[int]]:
     """Repeats one block. Gives its lines, the repeats and the count of each planted failure."""
     rng, planted, records, size = random.Random(6), Counter[str](), [], 0
     while size < DISTINCT_MB * 10**6:
         records.append(record(rng, planted) + "\n")
         size += len(records[-1])
     block, repeats = "".join(records), max(1, megabytes // DISTINCT_MB)
+    for passed_over, parsed in mentions:
+        block = block.replace(passed_over, parsed)
     with log.open("w") as file:
         file.writelines([block] * repeats)
     return block.splitlines(keepends=True), repeats, sorted(count * repeats for count in planted.values())
 
 
+def read(space: Workspace, log: Path, planted: list[int]) -> tuple[float, float]:
+    """Ratchet's CPU seconds and peak megabytes."""
+    run, peak = space.run_with_peak_mb([RATCHET, "evolve", "failures", log, "--json"])
+    found = sorted(group["count"] for group in json.loads(run.stdout))
+    if found != planted:
+        raise RuntimeError(f"found groups of {found}, but planted {planted}")
+    return run.cpu_seconds, peak
+
+
 def main() -> None:
     with workspace() as space:
-        log = space.root / "mixed.log"
-        lines, repeats, planted = generate(log, int(sys.argv[1]) if sys.argv[1:] else 1000)
-        ours, our_mb = space.run_with_peak_mb([RATCHET, "evolve", "failures", log, "--json"])
-        found = sorted(group["count"] for group in json.loads(ours.stdout))
-        if found != planted:
-            raise RuntimeError(f"found groups of {found}, but planted {planted}")
+        log, megabytes = space.root / "mixed.log", int(sys.argv[1]) if sys.argv[1:] else 1000
+        results = []
+        for name, mentions in [("ratchet", []), ("ratchet, parsing a fifth of the healthy lines", MENTIONS)]:
+            lines, repeats, planted = generate(log, megabytes, mentions)
+            results.append((name, len(lines) * repeats, *read(space, log, planted)))
         sample = lines[:PEER_LINES]
         start = space.write("start.log", "".join(sample))
         peer, peer_mb = space.run_with_peak_mb([TOOLS / "drain3/bin/python", "-c", PEER, start])
-        our_rate, peer_rate = len(lines) * repeats / ours.cpu_seconds, len(sample) / float(peer.stdout)
+        results.append(("Drain3", len(sample), float(peer.stdout), peer_mb))
+        peer_rate = len(sample) / float(peer.stdout)
         print_table(
-            f"Reading {log.stat().st_size / 1e6:,.0f} MB of mixed logs ({len(found)} groups, exact counts)",
+            f"Reading {log.stat().st_size / 1e6:,.0f} MB of mixed logs ({len(planted)} groups, exact counts)",
             ["", "Lines", "Lines a CPU second", "Times Drain3", "Peak MB"],
             [
-                [
-                    "ratchet",
-                    f"{len(lines) * repeats:,}",
-                    f"{our_rate:,.0f}",
-                    f"{our_rate / peer_rate:.0f}",
-                    f"{our_mb:.0f}",
-                ],
-                ["Drain3", f"{len(sample):,}", f"{peer_rate:,.0f}", 1, f"{peer_mb:.0f}"],
+                [name, f"{count:,}", f"{count / cpu:,.0f}", f"{count / cpu / peer_rate:.0f}", f"{mb:.0f}"]
+                for name, count, cpu, mb in results
             ],
         )
 

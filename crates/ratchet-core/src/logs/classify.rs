@@ -8,7 +8,7 @@ use super::FailureKind;
 use super::line::Level;
 
 /// A line that holds none of these, in lower case, is passed over unread. Each way in which a failure
-/// can start must hold one. Up to 64 of four bytes or more can be searched for with vector instructions.
+/// can start must hold one. Vector instructions search for up to 64 of four bytes or more, the score field included.
 pub const KEYWORDS: &[&str] = &[
     "erro",
     "err!",
@@ -24,11 +24,15 @@ pub const KEYWORDS: &[&str] = &[
     "timeout",
     "timed",
     "deadline",
-    "empty",
+    "empty ",
+    "s empty",
     "no response",
     "refused",
-    "connreset",
+    "nreset",
     "n reset",
+    "ratelimit",
+    "unhandled",
+    "uncaught",
     "rate limit",
     "rate_limit",
     "too many",
@@ -48,24 +52,49 @@ pub const KEYWORDS: &[&str] = &[
     "status\": 5",
     "code 5",
     "code=5",
+    "code: 5",
+    ": 429",
     " 429 ",
     "s 429",
     "p 429",
     "=429",
     "\":429",
-    "\": 429",
     "level\":5",
     "level\":6",
+    "level\": 5",
+    "level\": 6",
+    "\"err\":\"",
+    " ftl ",
+    "  at ",
+    "\tat ",
+    "file \"",
     "not ok",
     "segmentation",
     "● ",
     "✖ ",
 ];
+const _: () = assert!(KEYWORDS.len() < 64);
 
-/// Whether `text` starts with a keyword in one of the forms that healthy programs log all day: a count of
-/// errors, or the setting of a time-out. Neither makes a failure by itself.
-pub fn is_harmless(text: &[u8]) -> bool {
-    text.starts_with(b"errors") || text.starts_with(b"timeout=")
+/// What may follow a keyword in its own word. Any other letters make another word, such as `failover` or `criteria`.
+const ENDINGS: [&[u8]; 11] =
+    [b"", b"r", b"ed", b"ing", b"ure", b"ked", b"ical", b"out", b"expired", b"exceeded", b"group"];
+const NOTHING: [&[u8]; 8] = [b"null", b"nil", b"<nil>", b"false", b"none", b"\"\"", b"[]", b"{}"];
+const LONGEST_NAME: usize = 32;
+
+/// Whether a keyword, given with what follows it in lower case, cannot start a failure: it is the start of another
+/// word, or part of the name of a field that holds a number or nothing, as in `failed=0` and `"error":null`.
+pub fn is_harmless(keyword: &[u8], after: &[u8]) -> bool {
+    if !keyword.last().is_some_and(u8::is_ascii_alphabetic) {
+        return false;
+    }
+    let run = |of: fn(&u8) -> bool| after.iter().take(LONGEST_NAME).take_while(|byte| of(byte)).count();
+    match &after[run(|byte| byte.is_ascii_alphabetic() || *byte == b'_')..] {
+        [b'=', value @ ..] | [b'"', b':', b' ', value @ ..] | [b'"', b':', value @ ..] => {
+            value.first().is_some_and(u8::is_ascii_digit)
+                || NOTHING.iter().any(|word| value.starts_with(word))
+        }
+        _ => !ENDINGS.contains(&&after[..run(u8::is_ascii_alphabetic)]),
+    }
 }
 
 /// Only the start of a message is classified.
@@ -81,7 +110,7 @@ static PHRASES: LazyLock<[(FailureKind, Regex); 5]> = LazyLock::new(|| {
         (FailureKind::Retry, r"\bretrying\b|\bwill retry\b|\bretry (attempt|#?\d)"),
         (
             FailureKind::Api,
-            r"rate[ _]?limit(ed|_?error| (exceeded|reached|hit))|too many requests|connection ?(refused|reset)|econn(refused|reset)|service unavailable|bad gateway|\boverloaded|\bapi ?(\w+ )?(error|fail)|apiconnectionerror|httperror|\b(http(/1\.1)?|status([ _]code)?)[ =:]+(5\d\d|429)\b",
+            r"rate[ _]?limit(ed|_?error| (exceeded|reached|hit))|too many requests|connection ?(refused|reset)|econn(refused|reset)|service unavailable|bad gateway|\boverloaded|\bapi ?(\w+ )?(error\b|fail)|apiconnectionerror|httperror\b|\b(http(/1\.1)?|status([ _]code)?)[ =:]+(5\d\d|429)\b",
         ),
         (
             FailureKind::Timeout,
@@ -101,7 +130,7 @@ static HINTS: LazyLock<[(FailureKind, Regex); 2]> = LazyLock::new(|| {
 
 static UNLEVELLED_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"^(fatal|error|critical)($|[ :\[])|\b(error|exception): |\bfailed (to|with|for)\b|[a-z] failed($|[:.,]| after)|\b(unhandled|uncaught) (exception|error|rejection)|segmentation fault|http/[\d.]+" 50\d "#,
+        r#"^(fatal|error|critical)($|[ :\[])|(error|exception): |\bfailed (to|with|for)\b|[a-z] failed($|[:.,]| after)|\b(unhandled|uncaught) (exception|error|rejection)|segmentation fault|http/[\d.]+" 50\d "#,
     )
 });
 
@@ -171,6 +200,12 @@ pub fn leading_name(text: &str) -> Option<&str> {
     let (name, rest) = text.split_at(end);
     let named = name.starts_with(|c: char| !c.is_ascii_digit()) && !name.ends_with('.');
     (named && (rest.is_empty() || rest.starts_with(':') || rest.starts_with(" ["))).then_some(name)
+}
+
+/// `TypeError: x` from `job failed: TypeError: x`.
+pub fn exception_in(text: &str) -> Option<&str> {
+    let mut words = text.match_indices(' ').map(|(at, _)| &text[at + 1..]);
+    words.find(|rest| exception_name(rest).is_some_and(|name| rest[name.len()..].starts_with(':')))
 }
 
 pub fn exception_name(text: &str) -> Option<&str> {

@@ -3,6 +3,8 @@
 //! A file is known by the bytes that were last read from it, so a renamed or compressed copy is
 //! taken up where the original was left.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
@@ -14,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Scanner;
-use super::scan::BLOCK;
+use super::scan::{BLOCK, LONGEST_LINE};
 use crate::host::Cancel;
 use crate::{Error, Result};
 
@@ -61,13 +63,24 @@ struct Found {
     wanted: bool,
 }
 
+/// An open file, at the place from which it is to be read.
+struct Start<'a> {
+    source: Source,
+    /// The bytes just before `offset`.
+    lead: Vec<u8>,
+    offset: u64,
+    unfinished: &'a str,
+    /// Whether its original has not been truncated yet, and so gives the same lines.
+    is_copy: bool,
+}
+
 impl Positions {
     /// Feeds `scanner` all that is new in the files that `patterns` name from `root`, and returns a
     /// complaint for each file that cannot be read. A file that does not exist yet is no fault.
     pub fn read_new(
         &mut self,
         root: &Path,
-        patterns: &[&str],
+        patterns: &[impl AsRef<str>],
         scanner: &mut Scanner,
         cancel: &Cancel,
     ) -> Result<Vec<Error>> {
@@ -79,16 +92,15 @@ impl Positions {
                 reached.push(Position { path, ..known.clone() });
                 continue;
             }
-            match read_on(
-                file,
-                self.0.iter().filter(|known| may_continue(file, known, &files)),
-                scanner,
-                cancel,
-            ) {
-                Ok(position) => reached.extend(position),
-                Err(cause) => {
-                    scanner.end_source();
-                    complaints.push(unreadable(&file.path, cause));
+            let read = self.open(file, &files).and_then(|start| {
+                let Some(start) = start else { return Ok(()) };
+                let (position, ending) = read_on(file, start, scanner, cancel);
+                reached.push(position);
+                ending
+            });
+            if let Err(cause) = read {
+                complaints.push(unreadable(&file.path, cause));
+                if reached.last().is_none_or(|position| position.path != path) {
                     reached.extend(self.0.iter().find(|known| known.path == path).cloned());
                 }
             }
@@ -98,12 +110,48 @@ impl Positions {
         Ok(complaints)
     }
 
+    /// Opens a file where its new text starts. None if it is not to be read.
+    fn open(&self, file: &Found, files: &[Found]) -> io::Result<Option<Start<'_>>> {
+        let same_inode = self.0.iter().filter(|known| known.stamp.inode == file.stamp.inode);
+        let rotated = self.0.iter().filter(|known| {
+            known.stamp.inode != file.stamp.inode
+                && known.offset > 0
+                && is_rotation(Path::new(&known.path), &file.path)
+        });
+        let mut copied = None;
+        for known in same_inode.chain(rotated) {
+            let Some((source, lead)) = resume(&file.path, known)? else { continue };
+            let start =
+                Start { source, lead, offset: known.offset, unfinished: &known.unfinished, is_copy: false };
+            if known.stamp.inode == file.stamp.inode || !lives_on(known, files) {
+                return Ok(Some(start));
+            }
+            if file_name(&file.path).starts_with(&format!("{}.", file_name(Path::new(&known.path)))) {
+                copied = Some(Start { is_copy: true, ..start });
+            }
+        }
+        if copied.is_some() || !file.wanted {
+            return Ok(copied);
+        }
+        Ok(Some(Start {
+            source: Source::open(&file.path)?,
+            lead: Vec::new(),
+            offset: 0,
+            unfinished: "",
+            is_copy: false,
+        }))
+    }
+
     /// The named files and the copies that rotation made of them, oldest first.
-    fn find(&self, root: &Path, patterns: &[&str]) -> Result<Vec<Found>> {
+    fn find(&self, root: &Path, patterns: &[impl AsRef<str>]) -> Result<Vec<Found>> {
         let mut named = Vec::new();
         for pattern in patterns {
-            named.extend(expand(root, pattern)?);
+            named.extend(expand(root, pattern.as_ref())?);
         }
+        named.sort_by_cached_key(|path| {
+            fs::metadata(path).ok().map(|file| Reverse(Stamp::of(&file).modified))
+        });
+        named.truncate(MOST_FILES);
         let found = |path: PathBuf, wanted| {
             let stamp = Stamp::of(&fs::metadata(&path).ok().filter(Metadata::is_file)?);
             Some(Found { path, stamp, wanted })
@@ -127,20 +175,19 @@ impl Positions {
         }
         files.sort_by_key(|file| (file.stamp.modified, file.stamp.inode, !file.wanted));
         files.dedup_by_key(|file| file.stamp);
+        // While gzip is at work, or has been told to keep it, the original holds all that its archive does.
+        let archives: HashSet<_> = files.iter().map(|file| format!("{}.gz", file.path.display())).collect();
+        files.retain(|file| !archives.contains(&*file.path.to_string_lossy()));
         files.drain(..files.len().saturating_sub(MOST_FILES));
         Ok(files)
     }
 }
 
-fn may_continue(file: &Found, known: &Position, files: &[Found]) -> bool {
-    let lives_elsewhere = |other: &Found| {
-        other.stamp.inode == known.stamp.inode
-            && resume(&other.path, known).is_ok_and(|resumed| resumed.is_some())
-    };
-    file.stamp.inode == known.stamp.inode
-        || known.offset > 0
-            && is_rotation(Path::new(&known.path), &file.path)
-            && !files.iter().any(lives_elsewhere)
+/// Whether the very file that was read is still among `files`, with the same bytes.
+fn lives_on(known: &Position, files: &[Found]) -> bool {
+    files
+        .iter()
+        .any(|file| file.stamp.inode == known.stamp.inode && matches!(resume(&file.path, known), Ok(Some(_))))
 }
 
 fn was_rotated(known: &Position) -> bool {
@@ -157,47 +204,40 @@ fn was_rotated(known: &Position) -> bool {
 /// Opens `path` at the known place, if the same bytes lead up to it. Also gives those bytes.
 fn resume(path: &Path, known: &Position) -> io::Result<Option<(Source, Vec<u8>)>> {
     let mut source = Source::open(path)?;
-    let tail = source.skip_to(known.offset)?;
-    Ok((xxh3_64(&tail) == known.tail).then_some((source, tail)))
+    let lead = source.skip_to(known.offset)?;
+    Ok((xxh3_64(&lead[lead.len().saturating_sub(MARK)..]) == known.tail).then_some((source, lead)))
 }
 
-fn read_on<'a>(
+/// Gives the place that it reached even if it failed there, so that no line is read twice.
+fn read_on(
     file: &Found,
-    candidates: impl Iterator<Item = &'a Position>,
+    start: Start<'_>,
     scanner: &mut Scanner,
     cancel: &Cancel,
-) -> io::Result<Option<Position>> {
-    let mut resumed = None;
-    for known in candidates {
-        if let Some((source, tail)) = resume(&file.path, known)? {
-            scanner.feed(known.unfinished.as_bytes());
-            resumed = Some((source, tail, known.offset));
-            break;
-        }
-    }
-    let (mut source, mut tail, mut offset) = match resumed {
-        Some(resumed) => resumed,
-        None if file.wanted => (Source::open(&file.path)?, Vec::new(), 0),
-        None => return Ok(None),
-    };
-    for last_look in [false, true] {
+) -> (Position, io::Result<()>) {
+    let Start { mut source, lead, mut offset, unfinished, is_copy } = start;
+    let mut discarded = is_copy.then(|| Scanner::new(None));
+    let scanner = discarded.as_mut().unwrap_or(scanner);
+    scanner.feed(unfinished.as_bytes());
+    let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
+    // A buffered writer stops in the middle of a line, whose rest means nothing without its start.
+    let mut cut = lead.rsplit(is_break).next();
+    let mut tail = lead[lead.len().saturating_sub(MARK)..].to_vec();
+    let mut pour_on = |scanner: &mut Scanner| {
         pour(source.reader(), cancel, |bytes| {
+            scanner.feed(cut.take().filter(|_| !is_break(&bytes[0])).unwrap_or_default());
             scanner.feed(bytes);
             offset += bytes.len() as u64;
             tail.extend_from_slice(&bytes[bytes.len().saturating_sub(MARK)..]);
             tail.drain(..tail.len().saturating_sub(MARK));
-        })?;
-        if last_look || !scanner.is_midway() || cancel.sleep(SETTLE).is_err() {
-            break;
-        }
+        })
+    };
+    let mut ending = pour_on(scanner);
+    if ending.is_ok() && scanner.is_midway() && cancel.sleep(SETTLE).is_ok() {
+        ending = pour_on(scanner);
     }
-    Ok(Some(Position {
-        path: file.path.to_string_lossy().into_owned(),
-        stamp: file.stamp,
-        offset,
-        tail: xxh3_64(&tail),
-        unfinished: scanner.pause_source(),
-    }))
+    let (path, unfinished) = (file.path.to_string_lossy().into_owned(), scanner.pause_source());
+    (Position { path, stamp: file.stamp, offset, tail: xxh3_64(&tail), unfinished }, ending)
 }
 
 /// Feeds `scanner` the whole of each file that `pattern` names from `root`.
@@ -232,7 +272,17 @@ fn expand(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let own_output = ["/dev/stdout", "/dev/stderr"].map(|path| identity(Path::new(path)));
     let is_ours =
         |path: &Path| file_name(path).starts_with("ratchet.") || own_output.contains(&identity(path));
-    Ok(paths.flatten().filter(|path| path.is_file() && !is_ours(path)).collect())
+    Ok(paths.flatten().filter(|path| path.is_file() && !is_ours(path) && !is_other_archive(path)).collect())
+}
+
+fn is_other_archive(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ["xz", "zst", "bz2", "zip"].iter().any(|other| ending == *other))
+}
+
+/// The files that `pattern` names from `root`, by their real paths.
+pub fn named_files(root: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let paths = expand(root, pattern).unwrap_or_default().into_iter();
+    paths.filter(|path| path.is_file()).filter_map(|path| path.canonicalize().ok())
 }
 
 fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
@@ -287,6 +337,7 @@ impl Source {
             [0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, ..] => {
                 Err(io::Error::other("it is UTF-16, and a log must be UTF-8"))
             }
+            _ if is_other_archive(path) => Err(io::Error::other("of archives, only gzip can be read")),
             _ => Ok(Self::Plain(file)),
         }
     }
@@ -300,7 +351,7 @@ impl Source {
 
     /// Moves from the start to `offset`, and returns the bytes just before it.
     fn skip_to(&mut self, offset: u64) -> io::Result<Vec<u8>> {
-        let start = offset.saturating_sub(MARK as u64);
+        let start = offset.saturating_sub(LONGEST_LINE as u64);
         match self {
             Self::Plain(reader) => reader.seek(SeekFrom::Start(start))?,
             Self::Gzip(reader) => io::copy(&mut reader.take(start), &mut io::sink())?,

@@ -27,9 +27,15 @@ impl Frame {
 
     /// `File "app.py", line 3, in main`
     pub(super) fn python(text: &str) -> Option<Self> {
-        let (path, rest) = text.strip_prefix("File \"")?.split_once("\", line ")?;
+        let (path, rest) = text.trim_start_matches("> ").strip_prefix("File \"")?.split_once("\", line ")?;
         let (line, function) = rest.split_once(", in ").unwrap_or((rest, ""));
         Self::new(path, line, function)
+    }
+
+    /// `│ app.py:3 in main │`, as Rich draws it.
+    pub(super) fn boxed(text: &str) -> Option<Self> {
+        let (place, function) = text.strip_prefix("│ ")?.trim_end_matches([' ', '│']).split_once(" in ")?;
+        Self::place(place, function).filter(|frame| frame.path.ends_with(".py"))
     }
 
     /// `at main (/app/a.js:3:9)`, `at /app/a.js:3:9` or `at com.shop.Cart.total(Cart.java:3)`
@@ -89,6 +95,14 @@ impl Frame {
             ["<", "[", "node:", "internal/", "/rustc/", "java/", "javax/", "jdk/", "sun/"];
         STARTS.iter().any(|start| self.path.starts_with(start))
             || FOLDERS.iter().any(|folder| self.path.contains(folder))
-            || self.function.starts_with("net/http.")
+            || self.is_in_gos_library()
+    }
+
+    /// Go may be installed anywhere, so its own packages are known by name.
+    fn is_in_gos_library(&self) -> bool {
+        const PACKAGES: &str = "bufio bytes container context crypto database encoding fmt html internal io log maps \
+            math net os reflect regexp runtime slices sort strconv strings sync testing text time";
+        let package = self.function.split(['.', '/']).next().unwrap_or_default();
+        self.path.ends_with(".go") && PACKAGES.split(' ').any(|name| name == package)
     }
 }

@@ -18,7 +18,7 @@ mod tests;
 mod trace;
 
 pub use digest::{Digest, Failure, Origin};
-pub use files::{Positions, read_whole};
+pub use files::{Positions, named_files, read_whole};
 pub use frame::Frame;
 pub use journald::{JOURNALD, read_journal};
 pub use scan::Scanner;

@@ -5,10 +5,13 @@ use std::collections::VecDeque;
 use super::classify::exception_name;
 use super::line::Line;
 use super::trace::Trace;
-use super::{Digest, Frame};
+use super::{Digest, Frame, json};
 
 const OPEN_AT_ONCE: usize = 16;
 const PYTEST_PLACES: usize = 256;
+
+/// Gives the line before the present one, which is seldom needed.
+pub type Above<'a> = &'a dyn Fn() -> String;
 
 #[derive(Default)]
 pub struct Records {
@@ -24,7 +27,15 @@ impl Records {
     }
 
     /// A line with no keyword can continue a failure, but not start one.
-    pub fn line(&mut self, line: &Line<'_>, has_keyword: bool, digest: &mut Digest) {
+    pub fn line(&mut self, line: &Line<'_>, above: Above<'_>, has_keyword: bool, digest: &mut Digest) {
+        // The line above may have started a trace, unless it is part of an open one's message.
+        if has_keyword
+            && line.body.trim_start().starts_with("at ")
+            && self.open.iter().all(|trace| trace.passed > if trace.frames.is_empty() { 3 } else { 0 })
+            && let Some(trace) = Trace::thrown_above(line, &Line::parse(&above()))
+        {
+            return self.begin(trace, digest);
+        }
         let mut newest_first = self.open.iter_mut().rev();
         let taken = newest_first.any(|trace| trace.stream.starts_with(&line.stream) && trace.take(line));
         if taken {
@@ -42,12 +53,17 @@ impl Records {
             if trace.test.as_ref().is_some_and(|test| test.contains(".py::")) {
                 trace.frames.extend(self.pytest_places.pop_front());
             }
-            self.close(digest, |open| open.stream == trace.stream && !open.is_unfinished());
-            if self.open.len() == OPEN_AT_ONCE {
-                digest.add(self.open.remove(0));
-            }
-            self.open.push(trace);
+            trace.take_text(&json::quoted_trace(line.whole).unwrap_or_default());
+            self.begin(trace, digest);
         }
+    }
+
+    fn begin(&mut self, trace: Trace, digest: &mut Digest) {
+        self.close(digest, |open| open.stream == trace.stream && !open.is_unfinished());
+        if self.open.len() == OPEN_AT_ONCE {
+            digest.add(self.open.remove(0));
+        }
+        self.open.push(trace);
     }
 
     /// Notes a line that belongs to no open failure.

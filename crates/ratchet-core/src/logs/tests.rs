@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::*;
 use crate::host::Cancel;
-use crate::scores::ScoreKind;
+use crate::scores::ScoreKind::{Dream, Task};
 
 const PYTHON: &str = "Traceback (most recent call last):
   File \"/srv/app/main.py\", line 9, in <module>
@@ -92,9 +92,79 @@ fn a_trace_keeps_its_fingerprint_however_it_is_carried() {
             prefixed("2026-03-01T10:00:00.1Z stderr F ", trace),
             trace.lines().map(|line| json("log", &format!("{line}\n"))).collect(),
             format!("{}\n", serde_json::json!({ "level": "error", "msg": "job broke", "stack": trace })),
+            format!("{}\n", serde_json::json!({ "message": "job broke", "exc_info": trace })),
+            format!("\0\0\0{trace}"),
         ] {
             assert_eq!(fingerprints(&carried), fingerprints(trace), "{carried}\n{:?}", summary(&carried));
         }
+    }
+}
+
+#[test]
+fn a_trace_is_found_inside_one_line() {
+    for trace in [PYTHON, JAVA] {
+        let escaped = trace.replace('\n', "#012").replace('\t', "#011");
+        for line in [
+            format!("event=\"job broke\" level=error exception={trace:?}"),
+            format!("error: job broke {}", serde_json::json!({ "stack": trace })),
+            format!("Mar  1 10:00:00 pi app[4]: ERROR job broke#012{escaped}"),
+        ] {
+            assert_eq!(summary(&line), summary(trace), "{line}");
+        }
+    }
+}
+
+#[test]
+fn the_values_that_loguru_and_rich_draw_into_a_trace_are_left_out() {
+    let loguru = "2026-03-01 10:00:00.010 +00:00 | ERROR    | app:go:7 - login failed
+Traceback (most recent call last):
+
+> File \"/srv/app/auth.py\", line 2, in log_in
+    return users[name] == word
+           │     │        └ 'hunter2'
+           └ {}
+
+KeyError: 'ada'
+";
+    let rich = "2026-03-01 10:00:00 [error    ] login failed
+╭───────── Traceback (most recent call last) ─────────╮
+│ /srv/app/auth.py:2 in log_in                        │
+│ ❱ 2 │   return users[name] == word                  │
+│ ╭───── locals ─────╮                                │
+│ │ word = 'hunter2' │                                │
+╰─────────────────────────────────────────────────────╯
+KeyError: 'ada'
+";
+    for log in [loguru, rich] {
+        assert_eq!(summary(log), ["1x crash KeyError: 'ada' @auth.py:2"]);
+        assert!(!format!("{:?}", digest_text(log, None)).contains("hunter2"));
+    }
+}
+
+#[test]
+fn an_exception_of_any_name_is_known_by_its_frames() {
+    for (first, headline) in [
+        ("CartClosed: no more", "CartClosed: no more"),
+        ("order failed: TypeError: no list", "TypeError: no list"),
+    ] {
+        let log = format!("INFO served\n{first}\n    at add (/srv/cart.js:3:9)\n");
+        assert_eq!(summary(&log), [format!("1x crash {headline} @cart.js:3")]);
+    }
+}
+
+#[test]
+fn a_keyword_is_passed_over_in_another_word_and_in_an_empty_field() {
+    let is_parsed = |line: &str| {
+        classify::KEYWORDS.iter().any(|word| {
+            line.match_indices(word)
+                .any(|(at, _)| !classify::is_harmless(word.as_bytes(), &line.as_bytes()[at + word.len()..]))
+        })
+    };
+    for line in ["0 errors", "failover done", "3 criteria", "failed=0", "timeout_ms=30", "\"error\": null"] {
+        assert!(!is_parsed(line), "{line}");
+    }
+    for line in ["error=eof", "critical", "timeouterror", "panicked at", "api failure", "ratelimited"] {
+        assert!(is_parsed(line), "{line}");
     }
 }
 
@@ -126,6 +196,11 @@ fn single_lines_get_their_kind() {
     for (line, kind) in [
         ("2026-03-01 10:00:00 ERROR cannot save the cart", Error),
         ("Failed to open the queue", Error),
+        ("2026-03-01T10:00:00.1Z\terror\tcart/save.go:9\tcannot save", Error),
+        ("E0301 10:00:00.1 77 main.go:9] cannot save", Error),
+        ("ERRO[0003] cannot save", Error),
+        ("10:00:00:ERROR:app:cannot save", Error),
+        (r#"{"level":"error","msg":"cannot save","body":"cut sho"#, Error),
         ("fatal: out of cheese", Error),
         ("10.0.0.1 - - [01/Mar/2026:10:00:00 +0000] \"GET /a HTTP/1.1\" 500 12", Error),
         (r#"{"level":50,"msg":"cannot save"}"#, Error),
@@ -158,6 +233,8 @@ fn ordinary_lines_are_no_failure() {
 INFO timeout=30 retries=3\nconnect timeout: 30\n12 passed, 0 failed\ntest result: ok. 3 passed; 0 failed; 0 ignored
 WARN disk is at 81%\nINFO retrying in 2s\nerror_rate=0.0\n{\"level\":\"info\",\"error\":null,\"msg\":\"no errors\"}
 10.0.0.1 - - [01/Mar/2026:10:00:00 +0000] \"GET /a HTTP/1.1\" 200 503\nINFO the queue is empty
+10:00:00:INFO:app:failed to find a cached copy\nI0301 10:00:00.1 77 main.go:9] failed to find a cached copy
+info: failed to find a cached copy
 10:00:00 fix-3 rejected: sandbox: replay failed with NameError: x\npi ratchet[7]: error: cannot read app.log\n";
     assert_eq!(summary(ordinary), [""; 0]);
 }
@@ -186,10 +263,11 @@ fn a_failing_test_shows_the_crash_behind_it() {
 #[test]
 fn scores_are_read_from_plain_and_json_lines() {
     let digest = digest_text(
-        "INFO quality=8.5\n{\"kind\":\"dream\",\"quality\": 3}\nair_quality=2\nquality=85\n",
+        "INFO quality=8.5\n{\"kind\":\"dream\",\"quality\": 3}\nair_quality=2\nquality=85\nquality=9%\nquality=4/5\n\
+         quality=7/10\n{'quality': 5e-1}\n",
         Some("quality"),
     );
-    assert_eq!(digest.scores, [(ScoreKind::Task, 8.5), (ScoreKind::Dream, 3.0)]);
+    assert_eq!(digest.scores, [(Task, 8.5), (Dream, 3.0), (Task, 7.0), (Task, 0.5)]);
 }
 
 #[test]
@@ -308,6 +386,32 @@ fn a_trace_that_a_reading_cuts_is_whole_in_the_next() {
     assert!(tail.new_failures("app.log").is_empty());
     tail.append("app.log", end);
     assert_eq!(tail.new_failures("app.log"), ["1x NameError: name 'totl' is not defined"]);
+}
+
+#[test]
+fn a_line_that_a_reading_cuts_is_whole_in_the_next() {
+    let mut tail = Tail::new();
+    let mut read = |text| {
+        tail.append("app.log", text);
+        let mut scanner = Scanner::new(Some("quality"));
+        tail.positions.read_new(tail.folder.path(), &["app.log"], &mut scanner, &Cancel::default()).unwrap();
+        scanner.finish()
+    };
+    assert!(read("INFO quality=1").scores.is_empty());
+    assert_eq!(read("0\nDEBUG the request").scores, [(Task, 10.0)]);
+    assert_eq!(read(" timed out\n").failures, []);
+}
+
+#[test]
+fn a_copy_that_is_seen_before_its_original_is_truncated_is_not_read_again() {
+    let mut tail = Tail::new();
+    tail.append("app.log", "ERROR a\n");
+    assert_eq!(tail.new_failures("app.log*"), ["1x a"]);
+    tail.append("app.log", "ERROR b\n");
+    fs::copy(tail.path("app.log"), tail.path("app.log.1")).unwrap();
+    assert_eq!(tail.new_failures("app.log*"), ["1x b"]);
+    fs::write(tail.path("app.log"), "ERROR c\n").unwrap();
+    assert_eq!(tail.new_failures("app.log*"), ["1x c"]);
 }
 
 #[test]

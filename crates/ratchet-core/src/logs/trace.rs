@@ -1,13 +1,14 @@
 //! One failure while its lines are still arriving.
 
-use super::classify::{exception_name, failing_test, kind_by_phrase, kind_of, leading_name};
-use super::line::{Level, Line};
+use super::classify::{exception_in, exception_name, failing_test, kind_by_phrase, kind_of, leading_name};
+use super::line::{Level, Line, is_indented};
 use super::{FailureKind, Frame};
 
 /// Text beyond this is dropped, though the trace is still followed to its end.
 const TEXT_KEPT: usize = 12 << 10;
 const FRAMES_KEPT: usize = 24;
-const PYTHON_HEADER: &str = "Traceback (most recent call last):";
+pub const PYTHON_HEADER: &str = "Traceback (most recent call last):";
+const BOXED_HEADER: &str = "─ Traceback (most recent call last) ─";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -46,9 +47,8 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// The failure that `line` starts, if it starts one.
-    pub fn start(line: &Line<'_>) -> Option<Self> {
-        let mut trace = Self {
+    fn new(line: &Line<'_>) -> Self {
+        Self {
             stage: Stage::Message,
             kind: FailureKind::Crash,
             headline: String::new(),
@@ -61,7 +61,12 @@ impl Trace {
             passed: 0,
             next_frame: 0,
             function: String::new(),
-        };
+        }
+    }
+
+    /// The failure that `line` starts, if it starts one.
+    pub fn start(line: &Line<'_>) -> Option<Self> {
+        let mut trace = Self::new(line);
         let unprefixed = if line.stamped || !line.stream.is_empty() { line.body } else { line.whole };
         if let Some(test) = failing_test(unprefixed) {
             (trace.stage, trace.kind) = (Stage::FailingTest, FailureKind::Test);
@@ -78,11 +83,26 @@ impl Trace {
         Some(trace)
     }
 
+    /// An exception whose name does not end in `Error` is known only by the frame that follows it.
+    pub fn thrown_above(frame: &Line<'_>, above: &Line<'_>) -> Option<Self> {
+        let name =
+            leading_name(above.body).filter(|_| above.level.is_none() && above.stream == frame.stream)?;
+        let is_type = name.contains(char::is_uppercase) && name != "Trace" && !name.ends_with("Warning");
+        Frame::at(frame.body.trim()).filter(|_| is_type)?;
+        let (headline, stream) = (above.body.to_owned(), above.stream.clone());
+        let mut trace = Self { stage: Stage::Thrown, headline, stream, ..Self::new(above) };
+        trace.keep(above);
+        trace.take(frame).then_some(trace)
+    }
+
     /// Takes the first line of a stack trace.
     fn begin(&mut self, line: &Line<'_>) -> bool {
         let text = line.body.trim();
-        let (stage, headline, place) = if text.ends_with(PYTHON_HEADER) {
+        let (stage, headline, place) = if opens_traceback(text) {
             (Stage::PythonFrames, "", None)
+        } else if let Some(frame) = Frame::python(text).filter(|frame| frame.function.is_empty()) {
+            // A syntax error in the main script has no header.
+            (Stage::PythonFrames, "", Some(frame))
         } else if line.level.is_some_and(|level| level < Level::Error) {
             return false;
         } else if let Some((_, rest)) = text.split_once(" panicked at ") {
@@ -117,9 +137,11 @@ impl Trace {
             Stage::Message => match Frame::at(text) {
                 Some(frame) => {
                     (self.stage, self.frames) = (Stage::Thrown, Vec::new());
+                    self.headline = exception_in(&self.headline).unwrap_or(&self.headline).to_owned();
                     self.add(Some(frame))
                 }
-                None => self.passed == 0 && bare && self.introduces(line) && self.begin(line),
+                None if self.passed > 0 || !bare => false,
+                None => self.introduces(line) && self.begin(line) || self.is_detailed_by(line),
             },
             Stage::FailingTest if indented => {
                 failing_test(line.body).is_none()
@@ -128,20 +150,23 @@ impl Trace {
             Stage::FailingTest => line.whole.ends_with("-----") || text == PYTHON_HEADER && self.begin(line),
             Stage::PythonFrames => self.take_python(line, indented, bare),
             Stage::PythonEnded => {
-                let chained =
-                    text.starts_with("During handling of") || text.starts_with("The above exception");
+                let chained = ["During handling of", "The above exception", "+-+-"]
+                    .iter()
+                    .any(|start| text.starts_with(start));
                 if chained {
                     self.stage = Stage::PythonChained;
                 }
                 chained
             }
-            Stage::PythonChained => text.ends_with(PYTHON_HEADER) && self.begin(line),
+            Stage::PythonChained => opens_traceback(text) && self.begin(line),
             Stage::Thrown => {
                 match text.strip_prefix("Caused by: ").or_else(|| text.strip_prefix("[cause]: ")) {
                     Some(cause) => {
                         (self.headline, self.next_frame) = (cause.to_owned(), 0);
                         true
                     }
+                    // The difference that a failed assertion of Node shows.
+                    None if self.frames.is_empty() && bare && text.starts_with(['+', '-']) => true,
                     None => {
                         (text.starts_with("at ") || indented && thrown(text).is_none())
                             && self.add(Frame::at(text))
@@ -166,19 +191,38 @@ impl Trace {
         taken
     }
 
+    /// Takes the lines of a trace that was logged inside one line.
+    pub fn take_text(&mut self, text: &str) {
+        for text in text.lines().filter(|text| !text.trim().is_empty()) {
+            self.take(&Line { whole: text, body: text, ..Line::default() });
+        }
+    }
+
     /// Whether this message is the one that a logger wrote above the trace that `line` may start.
     fn introduces(&self, line: &Line<'_>) -> bool {
         self.kind != FailureKind::Retry
             && (line.stream.len() < self.stream.len() || !line.stamped || self.pid.is_some())
     }
 
+    /// Whether `line` holds more of this message, such as the fields that a logger prints below it.
+    fn is_detailed_by(&self, line: &Line<'_>) -> bool {
+        is_indented(line.body)
+            && !self.is_full()
+            && failing_test(line.body).is_none()
+            && Frame::python(line.body.trim()).is_none()
+    }
+
     fn take_python(&mut self, line: &Line<'_>, indented: bool, bare: bool) -> bool {
         let text = line.body.trim();
-        if let Some(frame) = Frame::python(text) {
+        if let Some(frame) = Frame::python(text).or_else(|| Frame::boxed(text)) {
             self.next_frame = 0;
             return self.add(Some(frame));
         }
-        if indented {
+        if is_drawing(text) {
+            return true;
+        }
+        let below_a_box = exception_name(text).is_some() && self.text.contains(BOXED_HEADER);
+        if indented && !below_a_box {
             if let Some(frame) = self.frames.first_mut() {
                 frame.quoted.get_or_insert_with(|| text.to_owned());
             }
@@ -221,10 +265,14 @@ impl Trace {
 
     fn keep(&mut self, line: &Line<'_>) {
         self.passed = 0;
-        if self.text.len() < TEXT_KEPT {
+        if !self.is_full() && !is_drawing(line.body.trim()) {
             self.text.push_str(line.whole);
             self.text.push('\n');
         }
+    }
+
+    fn is_full(&self) -> bool {
+        self.text.len() >= TEXT_KEPT
     }
 
     /// Whether lines are certain to follow.
@@ -255,6 +303,15 @@ impl Trace {
                 .unwrap_or(FailureKind::Crash),
         }
     }
+}
+
+fn opens_traceback(text: &str) -> bool {
+    text.ends_with(PYTHON_HEADER) || text.ends_with('╮') && text.contains(BOXED_HEADER)
+}
+
+/// Loguru and Rich draw the values of variables here, with nothing by which a secret among them could be known.
+fn is_drawing(text: &str) -> bool {
+    text.starts_with(['│', '└', '╰']) && Frame::boxed(text).is_none()
 }
 
 fn go_panic(text: &str) -> Option<&str> {

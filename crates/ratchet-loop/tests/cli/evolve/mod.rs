@@ -5,6 +5,7 @@ mod logs;
 mod probation;
 mod real;
 mod service;
+mod system_logs;
 
 use std::ops::Deref;
 
