@@ -5,11 +5,16 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::config::evolve::ScoringLoop;
-use crate::store::{Millis, Tx};
+use crate::store::{self, Json, Millis, Tx};
 use crate::{Error, Project, Result, word_enum};
 
 /// So many are kept however old, so that a quiet project still has a baseline.
 const ALWAYS_KEPT: u32 = 1000;
+/// A busy service logs a score with every request.
+const MOST_KEPT: u32 = 100_000;
+/// Ranges of ids, each without its first, that a fix earned which has since been reverted.
+const DISOWNED: &str = "scores.disowned";
+const MOST_DISOWNED: usize = 32;
 
 word_enum! {
     pub enum ScoreKind {
@@ -50,29 +55,53 @@ pub fn record(tx: &Tx<'_>, source: ScoreSource, kind: ScoreKind, value: f64) -> 
         kind,
         value,
     ))?;
+    tx.prepare_cached("DELETE FROM scores WHERE id <= last_insert_rowid() - ?")?.execute([MOST_KEPT])?;
     Ok(())
+}
+
+pub(crate) fn newest_id(tx: &Tx<'_>) -> Result<i64> {
+    Ok(tx.query_row("SELECT coalesce(max(id), 0) FROM scores", [], |row| row.get(0))?)
+}
+
+/// Leaves all scores so far that came after the one with the id `after` out of later baselines.
+pub(crate) fn disown_since(tx: &Tx<'_>, after: i64) -> Result<()> {
+    let mut ranges: Vec<(i64, i64)> = store::state(tx, DISOWNED)?.unwrap_or_default();
+    ranges.insert(0, (after, newest_id(tx)?));
+    ranges.truncate(MOST_DISOWNED);
+    tx.set_state(DISOWNED, &ranges)
+}
+
+/// Like [`latest`], but only what the present code earned: a reverted fix's low scores would hide the next one's harm.
+pub(crate) fn baseline(project: &Project, limit: u32) -> Result<Vec<Score>> {
+    let disowned: Vec<_> = project.store.state(DISOWNED)?.unwrap_or_default();
+    let mut scores = select(project, "DESC", 0, &disowned, limit)?;
+    scores.reverse();
+    Ok(scores)
 }
 
 /// The last `limit` scores from the sources that the settings name, oldest first.
 pub fn latest(project: &Project, limit: u32) -> Result<Vec<Score>> {
-    let mut scores = select(project, "DESC", 0, limit)?;
+    let mut scores = select(project, "DESC", 0, &[], limit)?;
     scores.reverse();
     Ok(scores)
 }
 
 /// The first `limit` of those scores that came after the one with the id `after`.
-pub fn since(project: &Project, after: i64, limit: u32) -> Result<Vec<Score>> {
-    select(project, "ASC", after, limit)
+pub(crate) fn since(project: &Project, after: i64, limit: u32) -> Result<Vec<Score>> {
+    select(project, "ASC", after, &[], limit)
 }
 
-fn select(project: &Project, order: &str, after: i64, limit: u32) -> Result<Vec<Score>> {
+fn select(project: &Project, order: &str, after: i64, but: &[(i64, i64)], limit: u32) -> Result<Vec<Score>> {
     let counts = |source| project.settings.evolve.scores_from.contains(&source);
     project.store.read(|db| {
         let mut query = db.prepare_cached(&format!(
             "SELECT id, at, source, kind, value FROM scores
-             WHERE id > ? AND (source != 'work' OR ?) AND (source != 'learn' OR ?) ORDER BY id {order} LIMIT ?"
+             WHERE id > ? AND (source != 'work' OR ?) AND (source != 'learn' OR ?)
+             AND NOT EXISTS (SELECT 1 FROM json_each(?) span WHERE scores.id BETWEEN (span.value ->> 0) + 1 AND span.value ->> 1)
+             ORDER BY id {order} LIMIT ?"
         ))?;
-        let rows = query.query_map((after, counts(ScoringLoop::Work), counts(ScoringLoop::Learn), limit), |row| {
+        let values = (after, counts(ScoringLoop::Work), counts(ScoringLoop::Learn), Json(but), limit);
+        let rows = query.query_map(values, |row| {
             let at = row.get::<_, Millis>(1)?.0;
             Ok(Score { id: row.get(0)?, at, source: row.get(2)?, kind: row.get(3)?, value: row.get(4)? })
         })?;

@@ -1,34 +1,34 @@
-//! Lands a fix or its revert, and reloads the service after either.
+//! Lands a fix as one commit.
 
 use std::fmt::Write;
 
-use super::events::EvolveEvent;
 use super::fix::{Fix, FixGate, FixResult, FixWait, GateVerdict};
 use super::workshop::Workshop;
-use super::{failures, ledger, observe, probation};
-use crate::git::{Rebased, Target};
+use super::{failures, ledger, observe, probation, reload};
+use crate::git::Target;
 use crate::host::{Cancel, crash_point};
 use crate::landing::{self, Outcome, Plan, Sealed};
-use crate::process::{Job, Profile, Sandbox};
 use crate::store::Tx;
 use crate::types::{Candidate, Oid};
-use crate::{Error, Result, text};
+use crate::{Result, scores, text};
 
 const LANDING: &str = "evolve";
-const TRAILER: &str = "Ratchet-Fix";
-const RELOAD_IS_DUE: &str = "evolve.reload_is_due";
+pub(super) const TRAILER: &str = "Ratchet-Fix";
 /// How often the branch may move under one landing before it is left for the next cycle.
-const RACES: usize = 3;
+pub(super) const RACES: usize = 3;
 
 /// The payload is the fix as it is once the commit has landed.
 fn record(tx: &Tx<'_>, plan: &Plan<Fix>) -> Result<()> {
     let fix = &plan.payload;
     let was_on_probation = ledger::on_probation(tx)?.is_some_and(|watched| watched.id == fix.id);
-    if let Some(probation) = fix.probation.as_ref().filter(|_| was_on_probation) {
+    if let Some(probation) =
+        fix.probation.as_ref().filter(|_| was_on_probation && fix.result == FixResult::Reverted)
+    {
         failures::set_aside_since(tx, probation.started)?;
+        scores::disown_since(tx, probation.scores_after)?;
     }
     ledger::save(tx, fix)?;
-    tx.set_state(RELOAD_IS_DUE, &true)
+    reload::make_due(tx)
 }
 
 impl Workshop {
@@ -67,6 +67,8 @@ impl Workshop {
         let Some(candidate) = fix.candidate.clone() else { return Ok(true) };
         let Some(commit) = self.seal(fix, &candidate, cancel)? else { return Ok(true) };
         self.repo.pin(&fix.pin(), &commit)?;
+        // What was logged while the gates ran is the old code's.
+        observe::catch_up(&self.project, cancel)?;
         let mut applied = fix.clone();
         applied.set(FixResult::Applied, "on probation");
         let landed = Candidate { base: candidate.base.clone(), commit: commit.clone() };
@@ -80,7 +82,7 @@ impl Workshop {
         Ok(true)
     }
 
-    fn land(&self, target: Target, from: Oid, to: Oid, fix: &Fix) -> Result<Outcome> {
+    pub(super) fn land(&self, target: Target, from: Oid, to: Oid, fix: &Fix) -> Result<Outcome> {
         let plan = Plan { target, from, to, ticks: Vec::new(), payload: fix.clone() };
         landing::land(&self.project, &self.repo, LANDING, plan, record)
     }
@@ -113,102 +115,6 @@ impl Workshop {
                 Ok(None)
             }
         }
-    }
-
-    /// Takes that very commit back, from under whatever came later. No model is asked.
-    pub(super) fn revert(&self, fix: &mut Fix, why: &str, cancel: &Cancel) -> Result<()> {
-        let Some(commit) = fix.commit.clone() else { return Ok(()) };
-        let stuck = |cause: String| {
-            let id = &fix.id;
-            Error::conflict(format!("{id} must be reverted ({why}), but {cause}")).with_hint(format!(
-                "take commit {} back by hand and run `ratchet undo {id}`, or keep it with `ratchet approve {id}`",
-                commit.short()
-            ))
-        };
-        let branch = fix.probation.as_ref().and_then(|probation| probation.branch.as_deref());
-        for _ in 0..RACES {
-            let target = match branch {
-                Some(name) if self.repo.resolve(&format!("refs/heads/{name}"))?.is_some() => {
-                    self.repo.target(branch)?
-                }
-                _ => self.repo.target(None)?,
-            };
-            let tip = self.repo.tip(&target)?;
-            // The user may have rebased it.
-            let in_history = if self.repo.is_ancestor(&commit, &tip)? {
-                None
-            } else {
-                self.repo.find_by_trailer(&tip, TRAILER, &fix.id)?
-            };
-            let commit = in_history.unwrap_or_else(|| commit.clone());
-            let mut reverted = fix.clone();
-            reverted.set(FixResult::Reverted, why);
-            match landing::revert(&self.repo, &commit, &tip, &[])? {
-                Rebased::Merged(tree) if tree != self.repo.tree_id(&tip)? => {
-                    let message = format!(
-                        "Revert \"{}\"\n\nThis reverts commit {commit}: {why}.\n\nRatchet-Revert: {}\n",
-                        fix.description, fix.id
-                    );
-                    if let Sealed::Commit(commit) =
-                        landing::seal(&self.repo, None, &tree, &tip, &message, cancel)?
-                    {
-                        reverted.revert_commit = Some(commit);
-                    }
-                }
-                Rebased::Conflict(conflict) if !self.was_reverted_by_hand(&commit, &tip)? => {
-                    return Err(stuck(format!("the revert {conflict}")));
-                }
-                _ => reverted.set(FixResult::Reverted, format!("{why}; its change was gone already")),
-            }
-            match self.land(target, tip.clone(), reverted.revert_commit.clone().unwrap_or(tip), &reverted)? {
-                Outcome::Landed => {
-                    *fix = reverted;
-                    return self.reload(cancel);
-                }
-                Outcome::Moved => {}
-                Outcome::Blocked(obstacle) => return Err(stuck(obstacle)),
-            }
-        }
-        Err(Error::system(format!("the branch keeps moving under the revert of {}", fix.id)))
-    }
-
-    /// Whether `git revert` was run on it, whatever the person then made of the conflict.
-    fn was_reverted_by_hand(&self, commit: &Oid, tip: &Oid) -> Result<bool> {
-        let search = [
-            "rev-list",
-            "-1",
-            "--fixed-strings",
-            &format!("--grep=This reverts commit {commit}"),
-            &format!("{commit}..{tip}"),
-        ];
-        Ok(!self.repo.git(search).text()?.is_empty())
-    }
-
-    /// Runs the user's command if a landing has not had it yet, and sets aside what the old code logged.
-    fn reload(&self, cancel: &Cancel) -> Result<()> {
-        let (project, settings) = (&self.project, &self.project.settings.evolve);
-        if project.store.state::<bool>(RELOAD_IS_DUE)?.is_none() {
-            return Ok(());
-        }
-        let mut reloaded = false;
-        if let Some(command) = &settings.reload {
-            let job = Job::shell(command, &project.root).timeout(settings.timeout.0).leave_running();
-            let finished = Sandbox::unconfined(project).run(&job, Profile::Standard, cancel)?;
-            reloaded = finished.success();
-            let message = format!(
-                "evolve.reload {}, so the service may be down or still run the old code",
-                finished.summary()
-            );
-            project.store.emit(&if reloaded {
-                EvolveEvent::Reloaded
-            } else {
-                EvolveEvent::EvolveWarning { message }
-            })?;
-        }
-        crash_point("evolve.reloaded");
-        observe::catch_up(project, cancel)?;
-        probation::settle(project, reloaded)?;
-        project.store.write(|tx| tx.clear_state(RELOAD_IS_DUE))
     }
 }
 

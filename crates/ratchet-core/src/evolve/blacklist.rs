@@ -12,6 +12,8 @@ use crate::store::{Millis, Page, Paging, Tx};
 use crate::{Error, Project, Result};
 
 const STRIKES: u32 = 3;
+/// Descriptions that are not blacklisted yet are forgotten after this many others.
+const REMEMBERED: u32 = 1000;
 /// The share of their telling words that two descriptions must have in common.
 const LIKENESS: f64 = 0.79;
 const FILLER: &str = "a an the of to in on for with by at from and or that which is was are be it its this as when if \
@@ -74,11 +76,18 @@ pub(super) fn refuse_change(tx: &Tx<'_>, key: &str, fix: &str) -> Result<()> {
     Ok(())
 }
 
+pub(super) fn forgive_change(tx: &Tx<'_>, fix: &str) -> Result<()> {
+    tx.execute("DELETE FROM refused_changes WHERE fix = ?", [fix])?;
+    Ok(())
+}
+
 /// Counts one rejection of a description.
 pub(super) fn strike(tx: &Tx<'_>, description: &str) -> Result<()> {
     let Some(entry) = most_like(tx, description, 1)? else {
         let first = "INSERT INTO rejected_descriptions (description, rejections, at) VALUES (?, 1, ?)";
         tx.execute(first, (description, Millis(tx.now)))?;
+        let old = "DELETE FROM rejected_descriptions WHERE id <= last_insert_rowid() - ? AND rejections < ?";
+        tx.execute(old, (REMEMBERED, STRIKES))?;
         return Ok(());
     };
     let again = "UPDATE rejected_descriptions SET rejections = rejections + 1, at = ? WHERE id = ?";

@@ -11,7 +11,7 @@ use super::fix::{Fix, FixGate, FixResult, FixWait, GateVerdict};
 use super::sources::Sources;
 use super::target::{self, Signals, Target};
 use super::workshop::Workshop;
-use super::{ledger, observe, probation, prompt, statistics};
+use super::{ledger, observe, probation, prompt, reload, statistics};
 use crate::driver::{Loop, Step};
 use crate::host::{Cancel, crash_point};
 use crate::types::LoopKind;
@@ -21,6 +21,8 @@ use crate::{Error, Project, Result, edit, memory, scores, text};
 const MOST_WAITING: usize = 10;
 /// A failure with no place in the source becomes a task once it has been seen this often.
 const PERSISTENT: u64 = 20;
+/// While this many failures in the backlog still show, none joins them that no fix was tried for.
+const MOST_TASKS: u32 = 20;
 const INSTINCT_TOKENS: u32 = 500;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -144,14 +146,19 @@ impl Workshop {
     fn cycle(&self, cancel: &Cancel) -> Result<String> {
         let (project, store) = (&self.project, &self.project.store);
         let cycle = store.write(observe::count_cycle)?;
-        observe::catch_up(project, cancel)?;
+        // The logs come last, so that an old process which ends during a long dream is still known for old.
         observe::dream(project, cancel)?;
+        observe::catch_up(project, cancel)?;
         if let Some(mut fix) = probation::review(project)? {
             let Some(why) = fix.probation.as_ref().and_then(|probation| probation.condemned.clone()) else {
                 return Ok(format!("{} is {}", fix.id, fix.reason));
             };
             self.revert(&mut fix, &why, cancel)?;
             return Ok(format!("{} is {}: {}", fix.id, fix.result, fix.reason));
+        }
+        if reload::is_due(project)? {
+            return Err(Error::invalid("evolve.reload keeps failing, so no fix could be put to work")
+                .with_hint("see `ratchet log` for what it said, and mend it in ratchet.toml"));
         }
         let waiting = store.read(|db| ledger::with_result(db, FixResult::Waiting))?;
         let crowded = waiting.len() >= MOST_WAITING;
@@ -168,7 +175,10 @@ impl Workshop {
         let store = &self.project.store;
         let mut open = store.read(failures::open)?;
         if open.is_empty() {
-            return Ok(idle_note(&open));
+            let missing = observe::missing_logs(&self.project, &self.project.settings.evolve.logs)?;
+            let doubt = missing.first().map(|log| format!("no file matches {log}"));
+            let doubt = doubt.or(observe::blind_spot(&self.project)?).map(|doubt| format!(", but {doubt}"));
+            return Ok(idle_note(&open) + &doubt.unwrap_or_default());
         }
         if self.locate(&mut open)? {
             store.write(|tx| open.iter().try_for_each(|group| failures::set_places(tx, group)))?;
@@ -209,9 +219,12 @@ impl Workshop {
         Ok("a failure went to the backlog".to_owned())
     }
 
-    /// One a cycle, so that a noisy log cannot flood the backlog.
+    /// One a cycle and few at a time, so that a noisy log cannot flood the backlog.
     fn give_up_on_unmendable(&self, open: &[FailureGroup], cancel: &Cancel) -> Result<String> {
         use crate::logs::FailureKind::{Crash, Error, Test};
+        if self.project.store.read(|db| failures::lately_in_backlog(db, self.project.now()))? >= MOST_TASKS {
+            return Ok(idle_note(open));
+        }
         for group in open.iter().filter(|group| group.state == FailureState::Open) {
             if let Some((place, Err(refusal))) =
                 group.places().first().map(|place| (place, self.paths.check(&place.file)))
@@ -253,7 +266,7 @@ impl Workshop {
         api_failures: (u64, u64),
     ) -> Result<Option<Target<'a>>> {
         let settings = &self.project.settings.evolve;
-        let recent = scores::latest(&self.project, statistics::BASELINE + statistics::LOOKS[0] as u32)?;
+        let recent = scores::baseline(&self.project, statistics::BASELINE + statistics::LOOKS[0] as u32)?;
         let falling = statistics::downward_trend(&recent);
         let files = |globs: &[String], needed: bool| -> Result<Vec<String>> {
             let mut files =

@@ -15,7 +15,7 @@ use crate::{Project, Result, word_enum};
 const HOUR_MS: i64 = 3_600_000;
 /// Past this many groups, the rarest of those that nothing was done about are forgotten.
 const MOST_GROUPS: u32 = 5000;
-const HOURS_SHOWN: u32 = 24 * 7;
+const HOURS_KEPT: i64 = 24 * 7;
 /// New failures that one reading announces in the journal.
 const ANNOUNCED: usize = 10;
 /// The most frequent open failures, among which a target is chosen.
@@ -93,7 +93,7 @@ pub fn failures(project: &Project, paging: Paging) -> Result<Page<FailureGroup>>
             "SELECT at, count FROM failure_counts WHERE fingerprint = ? ORDER BY at DESC LIMIT ?",
         )?;
         for group in &mut items {
-            let rows = hours.query_map((&group.failure.fingerprint, HOURS_SHOWN), |row| {
+            let rows = hours.query_map((&group.failure.fingerprint, HOURS_KEPT), |row| {
                 Ok(HourCount { hour: row.get::<_, Millis>(0)?.0, count: row.get::<_, i64>(1)? as u64 })
             })?;
             group.hourly = rows.collect::<Result<_, _>>()?;
@@ -167,9 +167,10 @@ pub(super) fn record(tx: &Tx<'_>, seen: &[Failure]) -> Result<()> {
             tx.emit(&EvolveEvent::FailureSeen { fingerprint, headline, occurrences: failure.count })?;
         }
     }
+    tx.prepare_cached("DELETE FROM failure_counts WHERE at <= ?")?.execute([hour - HOURS_KEPT * HOUR_MS])?;
     if new > 0 {
         tx.execute(
-            "DELETE FROM failures WHERE rowid IN (SELECT rowid FROM failures WHERE state = 'open' AND rejections = 0
+            "DELETE FROM failures WHERE rowid IN (SELECT rowid FROM failures WHERE state IN ('open', 'gone') AND rejections = 0
              ORDER BY kind = 'crash' DESC, count DESC, last_at DESC LIMIT -1 OFFSET ?)",
             [MOST_GROUPS],
         )?;
@@ -187,6 +188,13 @@ pub(super) fn recent_api_failures(db: &Connection, now: Timestamp) -> Result<(u6
     Ok(query.query_row((FailureKind::Api, since), |row| {
         Ok((row.get::<_, f64>(0)? as u64, row.get::<_, f64>(1)? as u64))
     })?)
+}
+
+/// How many failures that are in the backlog have shown in the last day.
+pub(super) fn lately_in_backlog(db: &Connection, now: Timestamp) -> Result<u32> {
+    let mut query =
+        db.prepare_cached("SELECT count(*) FROM failures WHERE state = 'task' AND last_at > ?")?;
+    Ok(query.query_row([Millis(now - SignedDuration::from_hours(24))], |row| row.get(0))?)
 }
 
 /// A failure that is in the backlog stays there, so that it becomes a task only once.

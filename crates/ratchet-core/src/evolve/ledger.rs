@@ -16,6 +16,8 @@ pub const FIX_PREFIX: &str = "fix-";
 const LOG_FILE: &str = "evolve-history.json";
 const LOG_IS_BEHIND: &str = "evolve.log_is_behind";
 const LONGEST_EXCHANGE: usize = 48 << 10;
+/// A rejected fix is forgotten after this many attempts, though its change stays refused.
+const REJECTED_KEPT: u32 = 1000;
 
 /// Every attempt, oldest first.
 pub fn history(project: &Project, paging: Paging) -> Result<Page<Fix>> {
@@ -89,6 +91,8 @@ pub(super) fn add(tx: &Tx<'_>, fix: &mut Fix, prompt: &str, reply: &str) -> Resu
         (Millis(tx.now), &fix.failure.fingerprint, kept(prompt), kept(reply)),
     )?;
     fix.id = format!("{FIX_PREFIX}{}", tx.last_insert_rowid());
+    let old = "DELETE FROM fixes WHERE result = 'rejected' AND number <= last_insert_rowid() - ?";
+    tx.execute(old, [REJECTED_KEPT])?;
     tx.emit(&EvolveEvent::FixProposed {
         id: fix.id.clone(),
         file: fix.file.clone(),

@@ -15,7 +15,9 @@ mod operations;
 mod policy;
 mod probation;
 mod prompt;
+mod reload;
 mod reproduce;
+mod revert;
 mod runners;
 mod sources;
 mod statistics;
@@ -29,7 +31,7 @@ pub use failures::{FailureGroup, FailureState, HourCount, failures};
 pub use fix::{Fix, FixDetail, FixGate, FixResult, FixWait, GateResult, GateVerdict, Probation};
 use jiff::Timestamp;
 pub use ledger::{FIX_PREFIX, history, latest, show, waiting};
-pub use observe::{catch_up, read_logs, read_sources};
+pub use observe::{catch_up, missing_logs, read_logs, read_sources};
 pub use operations::{EvolveStatus, FixSubmission, approve, status, submit, undo};
 pub use sources::SourcePlace;
 pub use target::{SuggestedTargets, suggest_targets};
@@ -48,8 +50,12 @@ pub fn prune(project: &Project, before: Timestamp) -> Result<()> {
     ledger::write_log(project)
 }
 
-/// The commits of waiting fixes, whose pins must outlive any pruning.
+/// The commits of fixes that may yet land or be reverted, whose pins must outlive any pruning.
 pub fn commits_in_use(project: &Project) -> Result<Vec<Oid>> {
-    let waiting = project.store.read(|db| ledger::with_result(db, FixResult::Waiting))?;
-    Ok(waiting.into_iter().filter_map(|fix| Some(fix.candidate?.commit)).collect())
+    let mut commits = Vec::new();
+    for result in [FixResult::Waiting, FixResult::Applied, FixResult::Kept] {
+        let fixes = project.store.read(|db| ledger::with_result(db, result))?;
+        commits.extend(fixes.into_iter().filter_map(|fix| fix.commit.or(fix.candidate.map(|it| it.commit))));
+    }
+    Ok(commits)
 }

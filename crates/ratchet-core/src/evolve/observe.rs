@@ -1,22 +1,23 @@
 //! Reads what is new in the logs, runs the self-test, and records both.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::events::EvolveEvent;
 use super::{failures, probation};
 use crate::host::Cancel;
-use crate::logs::{Digest, JOURNALD, Positions, Scanner, digest_text, read_journal, read_whole};
+use crate::logs::{Digest, JOURNALD, Positions, Scanner, digest_text, named_files, read_journal, read_whole};
 use crate::process::{Job, Profile, Sandbox};
 use crate::scores::{self, ScoreKind, ScoreSource};
 use crate::store::{self, Tx};
-use crate::{Error, ErrorKind, Project, Result};
+use crate::{Error, ErrorKind, Project, Result, redact, text};
 
 const BOOKMARKS: &str = "evolve.bookmarks";
 const LOCK: &str = "evolve-logs";
 const DREAM_OUTPUT: usize = 4 << 20;
+const LARGEST_SECRET_FILE: u64 = 64 << 10;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Bookmarks {
@@ -40,6 +41,42 @@ pub fn read_sources(project: &Project, sources: &[String], cancel: &Cancel) -> R
     bookmarks.complaints.pop_first().map_or(Ok(digest), |complaint| Err(Error::invalid(complaint)))
 }
 
+/// Those of `sources` that name no file, which may be a slip of the pen or a service that has not started.
+pub fn missing_logs(project: &Project, sources: &[String]) -> Result<Vec<String>> {
+    let mut patterns = file_patterns(project, sources)?;
+    patterns.retain(|pattern| named_files(&project.root, pattern).next().is_none());
+    Ok(patterns)
+}
+
+pub(super) fn log_files(project: &Project) -> Result<Vec<PathBuf>> {
+    let patterns = file_patterns(project, &project.settings.evolve.logs)?;
+    Ok(patterns.iter().flat_map(|pattern| named_files(&project.root, pattern)).collect())
+}
+
+/// Why the logs may hold a failure that has not been seen.
+pub(super) fn blind_spot(project: &Project) -> Result<Option<String>> {
+    let mut bookmarks: Bookmarks = project.store.state(BOOKMARKS)?.unwrap_or_default();
+    Ok(bookmarks.complaints.pop_first())
+}
+
+fn file_patterns(project: &Project, sources: &[String]) -> Result<Vec<String>> {
+    let spelled_out = |source: &String| match source.strip_prefix("~/") {
+        Some(rest) => Ok(project.host.home()?.join(rest).to_string_lossy().into_owned()),
+        None => Ok(source.clone()),
+    };
+    sources.iter().filter(|source| !source.starts_with(JOURNALD)).map(spelled_out).collect()
+}
+
+/// The service has its secrets from these files, and may log one with nothing around it that gives it away.
+fn learn_secrets(project: &Project) {
+    let names =
+        project.settings.copy.iter().map(String::as_str).chain([".env", ".env.local", ".env.production"]);
+    let files = names.map(|name| project.root.join(name)).filter(|file| file.is_file());
+    files
+        .filter_map(|file| text::read_text(&file, LARGEST_SECRET_FILE).ok())
+        .for_each(|text| redact::register_file(&text));
+}
+
 /// What the next cycle would read. It stores nothing.
 pub(super) fn peek(project: &Project, cancel: &Cancel) -> Result<Digest> {
     let mut bookmarks = project.store.state(BOOKMARKS)?.unwrap_or_default();
@@ -53,18 +90,13 @@ fn read_on(
     cancel: &Cancel,
 ) -> Result<Digest> {
     let mut scanner = Scanner::new(project.settings.evolve.score_field.as_deref());
-    let files: Vec<_> =
-        sources.iter().map(String::as_str).filter(|source| !source.starts_with(JOURNALD)).collect();
+    learn_secrets(project);
+    let files = file_patterns(project, sources)?;
     let mut complaints = bookmarks.files.read_new(&project.root, &files, &mut scanner, cancel)?;
     for unit in sources.iter().filter_map(|source| source.strip_prefix(JOURNALD)) {
-        match read_journal(
-            project,
-            unit,
-            bookmarks.cursors.get(unit).map(String::as_str),
-            &mut scanner,
-            cancel,
-        ) {
-            Ok(cursor) => bookmarks.cursors.extend(cursor.map(|cursor| (unit.to_owned(), cursor))),
+        let cursor = bookmarks.cursors.entry(unit.to_owned()).or_default();
+        match read_journal(project, unit, cursor, &mut scanner, cancel) {
+            Ok(()) => {}
             Err(error) if *error.kind() == ErrorKind::Interrupted => return Err(error),
             Err(error) => complaints.push(error),
         }
@@ -102,6 +134,7 @@ pub(super) fn dream(project: &Project, cancel: &Cancel) -> Result<()> {
     let Some(command) = &settings.dream else { return Ok(()) };
     let job = Job::shell(command, &project.root).timeout(settings.timeout.0).output_limit(DREAM_OUTPUT);
     let finished = Sandbox::unconfined(project).run(&job, Profile::Standard, cancel)?;
+    learn_secrets(project);
     let digest = digest_text(&finished.output, Some(settings.score_field.as_deref().unwrap_or("score")));
     let bare = || {
         finished

@@ -1,9 +1,10 @@
 //! The sandbox gate: the failure must show before the fix, and not after it.
 
+use super::failures::{self, FailureState};
 use super::fix::{Fix, FixGate, GateResult, GateVerdict};
 use super::policy::language_of;
+use super::prompt;
 use super::workshop::Workshop;
-use super::{failures, prompt};
 use crate::edit::Language;
 use crate::host::Cancel;
 use crate::logs::{Failure, JOURNALD, Positions, Scanner};
@@ -124,7 +125,8 @@ impl Workshop {
         // A second bug that the logs know already may stand behind the first.
         let mut fresh = None;
         for failure in after.failures.iter().filter(|failure| !before.shows(failure)) {
-            if self.project.store.read(|db| failures::find(db, &failure.fingerprint))?.is_none() {
+            let known = self.project.store.read(|db| failures::find(db, &failure.fingerprint))?;
+            if known.is_none_or(|group| matches!(group.state, FailureState::Mended | FailureState::Gone)) {
                 fresh = fresh.or(Some(failure));
             }
         }

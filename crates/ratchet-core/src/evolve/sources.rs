@@ -1,7 +1,9 @@
 //! Maps a failure to the project's own source.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use aho_corasick::AhoCorasick;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -9,7 +11,7 @@ use super::policy::{glob_set, language_of};
 use crate::git::{Mode, Repo};
 use crate::logs::{Failure, Frame};
 use crate::types::Oid;
-use crate::{Project, Result};
+use crate::{Context, Project, Result};
 
 const LARGEST_FILE: usize = 1 << 20;
 /// How much source is searched for the words of a message.
@@ -81,38 +83,44 @@ impl Sources {
             let shared = name.rsplit('/').zip(path.rsplit('/')).take_while(|(a, b)| a == b).count();
             (shared, shared == name.split('/').count())
         };
-        let best = self.names().map(fit).max().filter(|(shared, _)| *shared > 0)?;
-        let mut fitting = self.names().filter(|name| fit(name) == best);
+        let file_name = path.rsplit('/').next()?;
+        let namesakes: Vec<_> = self.names().filter(|name| name.ends_with(file_name)).collect();
+        let best = namesakes.iter().map(|name| fit(name)).max().filter(|(shared, _)| *shared > 0)?;
+        let mut fitting = namesakes.into_iter().filter(|name| fit(name) == best);
         fitting.next().filter(|_| fitting.next().is_none())
     }
 
     /// Gives each failure its places: those of its trace, or else where its message is written.
     pub fn locate(&self, failures: &[&Failure]) -> Result<Vec<Vec<SourcePlace>>> {
         let mut located: Vec<_> = failures.iter().map(|failure| self.by_trace(failure)).collect();
-        let mut wanted: Vec<_> = (0..failures.len())
-            .filter(|index| located[*index].is_empty())
-            .map(|index| (index, phrases(&failures[index].headline), 0))
-            .filter(|(_, phrases, _)| !phrases.is_empty())
-            .collect();
-        let mut searched = 0;
+        let mut wanted = BTreeMap::<String, Vec<usize>>::new();
+        for (index, failure) in failures.iter().enumerate().filter(|(index, _)| located[*index].is_empty()) {
+            phrases(&failure.headline)
+                .into_iter()
+                .for_each(|phrase| wanted.entry(phrase).or_default().push(index));
+        }
+        let finder = AhoCorasick::new(wanted.keys()).context(|| "cannot search the source for a message")?;
+        // A phrase's failures are taken from it where it is first found.
+        let mut owners: Vec<_> = wanted.into_values().collect();
+        let (mut searched, mut longest) = (0, vec![0; failures.len()]);
         let code: Vec<_> = self
             .files
             .iter()
             .filter(|(name, _)| language_of(name).is_ok() && subject_of_test(name).is_none())
             .collect();
         for (file, blob) in &code {
-            if wanted.is_empty() || searched > SEARCHED {
+            if owners.is_empty() || searched > SEARCHED {
                 break;
             }
             let text = self.text(blob)?.unwrap_or_default();
             searched += text.len();
-            for (index, phrases, longest) in &mut wanted {
-                let mut longer = phrases.iter().take_while(|phrase| phrase.len() > *longest);
-                if let Some((length, at)) =
-                    longer.find_map(|phrase| Some((phrase.len(), text.find(phrase.as_str())?)))
-                {
-                    let line = Some(text[..at].matches('\n').count() as u32 + 1);
-                    (located[*index], *longest) = (vec![SourcePlace { file: file.clone(), line }], length);
+            for found in finder.find_overlapping_iter(&text) {
+                for index in std::mem::take(&mut owners[found.pattern().as_usize()]) {
+                    if found.len() > longest[index] {
+                        let line = Some(text[..found.start()].matches('\n').count() as u32 + 1);
+                        (located[index], longest[index]) =
+                            (vec![SourcePlace { file: file.clone(), line }], found.len());
+                    }
                 }
             }
         }
@@ -153,7 +161,7 @@ fn subject_of_test(path: &str) -> Option<String> {
     (subject != name).then_some(subject)
 }
 
-/// The runs of plain words in a message, one of which its format string may hold. Longest first.
+/// The runs of plain words in a message, one of which its format string may hold.
 fn phrases(headline: &str) -> Vec<String> {
     let words: Vec<_> = headline.split(' ').take(16).collect();
     let mut phrases = Vec::new();
@@ -165,6 +173,5 @@ fn phrases(headline: &str) -> Vec<String> {
         }
     }
     phrases.retain(|phrase| phrase.len() >= SHORTEST_PHRASE);
-    phrases.sort_by_key(|phrase| std::cmp::Reverse(phrase.len()));
     phrases
 }

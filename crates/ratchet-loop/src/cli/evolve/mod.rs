@@ -135,7 +135,12 @@ fn failures(session: &Session, logs: &[String], absent: Option<String>) -> Resul
                 return Err(Error::invalid("no log is named")
                     .with_hint("name one here, or set `logs` under [evolve] in ratchet.toml"));
             }
-            logs => evolve::read_sources(&project, logs, &cancel)?,
+            logs => {
+                for log in evolve::missing_logs(&project, logs)? {
+                    session.out.warn(format_args!("no file matches {log}"));
+                }
+                evolve::read_sources(&project, logs, &cancel)?
+            }
         }
     };
     if digest.dropped > 0 {

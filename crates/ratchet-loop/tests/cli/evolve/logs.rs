@@ -40,21 +40,32 @@ fn secrets_reach_neither_the_store_nor_a_model() {
 }
 
 #[test]
-fn the_journal_is_read_on_from_its_cursor() {
+fn a_value_from_the_env_file_is_a_secret_wherever_it_is_logged() {
+    let app = Crashed::with(&[("app.py", APP)], REPLAY, [Step::text("NO_FIX: no")], [Step::text(YES)]);
+    app.write(".env", "DB_PASSWORD=correct-horse-9\n");
+    app.write("app.log", "ERROR the database refused correct-horse-9 again\n");
+    app.cycle();
+    let asked = app.model.requests()[0].text();
+    assert!(asked.contains("the database refused") && !asked.contains("correct-horse-9"));
+}
+
+#[test]
+fn a_log_that_is_missing_or_unreadable_is_not_called_clean() {
+    let app = Crashed::with(&[("app.py", APP)], "", [good_fix()], [Step::text(YES)]);
+    app.ratchet(&["evolve", "--cycles", "1"]).expect(0).says("but no file matches app.log");
+    app.write("app.log", b"\xff\xfeE\0R\0");
+    app.ratchet(&["evolve", "--cycles", "1"]).expect(0).says("but cannot read").says("UTF-16");
+}
+
+#[test]
+fn a_flood_of_errors_does_not_flood_the_backlog() {
     let app = Crashed::with(&[("a.py", ""), ("b.py", "")], "", [good_fix()], [Step::text(YES)]);
-    app.write("ratchet.toml", app.read("ratchet.toml").replace("app.log", "journald:shop"));
-    app.add_program(
-        "journalctl",
-        r#"case "$*" in
-        *--unit=shop*--after-cursor=s=1*) echo '-- cursor: s=1' ;;
-        *--unit=shop*) printf '2026-03-01T10:00:00+0000 pi shop[7]: ERROR it broke\n-- cursor: s=1\n' ;;
-    esac"#,
+    app.write(
+        "app.log",
+        ('a'..='z').map(|name| format!("ERROR {name} broke\n").repeat(20)).collect::<String>(),
     );
-    app.cycle();
-    app.cycle();
-    let groups =
-        ratchet_core::evolve::failures(&project(&app), ratchet_core::store::Paging::ALL).unwrap().items;
-    assert_eq!((groups[0].failure.count, groups[0].pid, groups[0].hourly.len()), (1, Some(7), 1));
+    app.ratchet(&["evolve", "--cycles", "26"]).expect(0);
+    assert_eq!(ratchet_core::backlog::Backlog::load(&project(&app)).unwrap().tasks.len(), 20);
 }
 
 #[test]

@@ -1,3 +1,8 @@
+use jiff::{SignedDuration, Timestamp};
+use ratchet_core::driver::Loop;
+use ratchet_core::evolve::{EvolveLoop, EvolveOptions};
+use ratchet_core::host::{Cancel, Clock, Host};
+
 use super::*;
 
 fn applied(settings: &str, baseline: usize) -> Crashed {
@@ -11,6 +16,81 @@ fn applied(settings: &str, baseline: usize) -> Crashed {
 fn with_no_scores_the_log_alone_decides_by_the_deadline() {
     let app = applied("probation = '1ms'", 0);
     assert_fixes(&app.cycle(), &[("kept", "deadline")]);
+}
+
+#[test]
+fn a_clock_that_jumps_neither_ends_a_probation_nor_makes_it_endless() {
+    for days in [400, -400] {
+        let app = applied("", 0);
+        let clock = Clock::simulated(Timestamp::now() + SignedDuration::from_hours(24 * days));
+        let host = Host { clock: clock.clone(), ..Host::new(&app.root, app.vars.clone()) };
+        let project = ratchet_core::Project::open(host).unwrap();
+        let mut looped = EvolveLoop::new(&project, EvolveOptions::default()).unwrap();
+        for (cycles, result) in [(8, "applied"), (6, "kept")] {
+            for _ in 0..cycles {
+                looped.step(clock.now(), &Cancel::default()).unwrap();
+                clock.set(clock.now() + SignedDuration::from_mins(10));
+            }
+            assert_fixes(&history(&app), &[(result, "")]);
+        }
+    }
+}
+
+#[test]
+fn a_log_that_cannot_be_read_clears_no_fix() {
+    let app = applied("probation = '1ms'", 0);
+    app.write("app.log", b"\xff\xfeE\0R\0");
+    assert_fixes(&app.cycle(), &[("applied", "until its log can be read")]);
+    app.write("app.log", "INFO served\n");
+    assert_fixes(&app.cycle(), &[("kept", "deadline")]);
+}
+
+#[test]
+fn a_fix_whose_lines_crash_as_the_service_starts_is_reverted() {
+    let app = applied("reload = 'python3 -c \"import app; app.average([])\" >>app.log 2>&1; true'", 0);
+    assert_fixes(&app.cycle(), &[("reverted", "its own lines now crash: ZeroDivisionError")]);
+}
+
+#[test]
+fn a_fix_after_which_the_reload_fails_is_reverted() {
+    let app = applied("reload = 'grep -q totl app.py'", 0);
+    assert_fixes(&app.cycle(), &[("reverted", "reload failed twice")]);
+    assert_fixes(&app.cycle()[1..2], &[("rejected", "already tried")]);
+}
+
+#[test]
+fn a_reload_that_fails_with_or_without_the_fix_stops_evolve_and_is_not_held_against_the_change() {
+    let app = applied("reload = 'test -e mended.log'", 0);
+    app.cycle();
+    app.ratchet(&["evolve", "--cycles", "1"]).expect(2).says("reload keeps failing");
+    app.write("mended.log", "");
+    assert_fixes(&app.cycle(), &[("reverted", "reload"), ("applied", "")]);
+}
+
+#[test]
+fn a_reverted_fix_leaves_no_low_scores_to_hide_the_next_ones_harm() {
+    let second = fix("Sum again", "    return totl / count", "    return sum(values) / count");
+    let app = Crashed::new(REPLAY, [good_fix(), second]);
+    app.scores("8", 3);
+    for index in 0..2 {
+        app.cycle();
+        app.scores("3", 8);
+        assert_fixes(&app.cycle()[index..], &[("reverted", "from 8.00 to 3.00")]);
+    }
+}
+
+#[test]
+fn a_revert_spares_what_the_user_amended_into_the_commit_and_reaches_their_branch() {
+    let app = applied("", 3);
+    let first = app.git(&["branch", "--show-current"]);
+    app.git(&["switch", "-c", "feature"]);
+    app.write("mine.txt", "mine");
+    app.git(&["add", "mine.txt"]);
+    app.git(&["commit", "--amend", "--no-edit"]);
+    app.scores("2", 8);
+    assert_fixes(&app.cycle(), &[("reverted", "fell")]);
+    assert_eq!((app.read("app.py"), app.read("mine.txt")), (APP.into(), "mine".into()));
+    assert_eq!(app.git(&["show", &format!("{first}:app.py")]), APP.trim());
 }
 
 #[test]
