@@ -6,9 +6,6 @@ use jsonschema::Validator;
 use regex::Regex;
 use serde_json::Value;
 
-/// Looking for JSON from every brace of a longer answer would take quadratic time.
-const MOST_BRACES: usize = 1000;
-
 #[derive(Debug, Clone)]
 pub struct Assertion {
     pub check: Check,
@@ -102,19 +99,46 @@ impl TextCheck {
             Self::Matches(pattern) => pattern.is_match(answer),
             Self::IsJson(schema) => serde_json::from_str(answer).is_ok_and(|value| fits(schema, value)),
             Self::ContainsJson(schema) => json_objects(answer).into_iter().any(|object| fits(schema, object)),
-            Self::Within { text, distance } => {
-                answer.chars().count().abs_diff(text.chars().count()) as f64 <= *distance
-                    && strsim::levenshtein(answer, text) as f64 <= *distance
-            }
+            Self::Within { text, distance } => is_within(answer, text, *distance as usize),
         }
     }
 }
 
-/// The outermost JSON objects in a text.
+/// Whether at most `edits` edits make one text the other. Ukkonen's method: it follows each diagonal of the
+/// table as far as so many edits reach, so long texts cost no more than their length times `edits`.
+fn is_within(first: &str, second: &str, edits: usize) -> bool {
+    let [first, second] = [first, second].map(|text| text.chars().collect::<Vec<_>>());
+    let (short, long) = if first.len() <= second.len() { (first, second) } else { (second, first) };
+    if edits >= long.len() || long.len() - short.len() > edits {
+        return edits >= long.len();
+    }
+    // On diagonal `d`, place `i` of the short text lies beside place `i + d - middle` of the long one.
+    let middle = edits + 1;
+    let mut reached: Vec<Option<usize>> = vec![None; 2 * middle + 1];
+    for spent in 0..=edits {
+        let mut left = None;
+        for d in middle - spent.min(short.len())..=middle + spent {
+            let past = |place: Option<usize>| place.map(|place| place + 1);
+            let start =
+                if spent == 0 { Some(0) } else { left.max(past(reached[d])).max(past(reached[d + 1])) };
+            left = reached[d];
+            reached[d] = start.map(|start| {
+                let start = start.min(short.len()).min(long.len() + middle - d);
+                let pairs = short[start..].iter().zip(&long[start + d - middle..]);
+                start + pairs.take_while(|(a, b)| a == b).count()
+            });
+        }
+        if reached[middle + long.len() - short.len()] == Some(short.len()) {
+            return true;
+        }
+    }
+    false
+}
+
+/// The outermost JSON objects in a text. The reader's limit on nesting keeps the search linear.
 pub fn json_objects(text: &str) -> Vec<Value> {
     let (mut objects, mut next) = (Vec::new(), 0);
-    for _ in 0..MOST_BRACES {
-        let Some(start) = text[next..].find('{').map(|offset| next + offset) else { break };
+    while let Some(start) = text[next..].find('{').map(|offset| next + offset) {
         let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter();
         next = start + 1;
         if let Some(Ok(object)) = values.next() {
@@ -125,10 +149,10 @@ pub fn json_objects(text: &str) -> Vec<Value> {
     objects
 }
 
-/// As in JavaScript, 1 and 1.0 are one number.
+/// As in JavaScript, 1 and 1.0 are one number. Whole numbers keep all their digits.
 fn same_json(ours: &Value, theirs: &Value) -> bool {
     match (ours, theirs) {
-        (Value::Number(a), Value::Number(b)) => a.as_f64() == b.as_f64(),
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
         (Value::Array(a), Value::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_json(a, b))
         }

@@ -7,7 +7,7 @@ use jsonschema::Validator;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Assertion, Check, Format, TextCheck, document, plain};
+use super::{Assertion, Check, TextCheck, files, plain};
 use crate::{Error, Result, text};
 
 const KINDS: &str = "equals, contains, icontains, contains-any, contains-all, icontains-any, icontains-all, \
@@ -48,9 +48,12 @@ impl Compiler {
                 Check::Text(TextCheck::Contains { parts: vec![text()?], all: true, any_case })
             }
             "contains-any" | "contains-all" | "icontains-any" | "icontains-all" => {
+                // Every answer holds an empty text.
                 let parts = Some(list(value))
-                    .filter(|parts| !parts.is_empty())
-                    .ok_or_else(|| needs("a list as its `value`"))?;
+                    .filter(|parts| {
+                        !(value.is_object() || parts.is_empty() || parts.contains(&String::new()))
+                    })
+                    .ok_or_else(|| needs("a list of texts, none of them empty, as its `value`"))?;
                 Check::Text(TextCheck::Contains { parts, all: kind.ends_with("all"), any_case })
             }
             "starts-with" => Check::Text(TextCheck::StartsWith(text()?)),
@@ -63,6 +66,7 @@ impl Compiler {
             }),
             "latency" => Check::Latency(limit()?),
             "cost" => Check::Cost(limit()?),
+            "llm-rubric" if threshold > Some(1.0) => return Err(needs("a `threshold` from 0 to 1")),
             "llm-rubric" => Check::Rubric { rubric: text()?, threshold },
             "command" => Check::Command(text()?),
             _ => {
@@ -97,7 +101,7 @@ impl Compiler {
         if source.is_empty() || self.schemas.contains_key(&source) {
             return Ok(self.schemas.get(&source).cloned());
         }
-        let schema = if value.is_string() { document(&source, Format::Yaml)? } else { value.clone() };
+        let schema = if value.is_string() { files::yaml(&source)? } else { value.clone() };
         // Draft 7 with formats is what promptfoo's validator reads.
         let compiled = jsonschema::draft7::options().should_validate_formats(true).build(&schema);
         let compiled =

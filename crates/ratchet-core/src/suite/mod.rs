@@ -3,7 +3,11 @@
 mod assertion;
 mod builtin;
 mod compiler;
+mod files;
+mod prompt;
 mod promptfoo;
+mod promptfoo_sheet;
+mod sheet;
 mod table;
 mod template;
 #[cfg(test)]
@@ -13,6 +17,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub use assertion::{Assertion, Check, TextCheck, json_objects};
+use files::Format;
 use serde_json::Value;
 
 use crate::memory::Key;
@@ -20,7 +25,6 @@ use crate::model::Turn;
 use crate::{Context, Error, Project, Result, text};
 
 pub const BUILT_IN: &str = "built-in";
-const LARGEST_FILE: u64 = 32 << 20;
 const MOST_CASES: usize = 100_000;
 /// A smaller suite has no cases to spare, and a handful held out would measure nothing.
 const HOLD_OUT_FROM: usize = 40;
@@ -99,8 +103,10 @@ impl Case {
     pub fn fingerprint(&self) -> Key {
         let history = self.history.iter().map(|turn| &turn.text);
         let demands = self.assertions.iter().map(|assertion| &assertion.demand);
-        Key::of([&self.system, &self.input].into_iter().chain(history).chain(demands))
-            .and(self.threshold.unwrap_or(-1.0).to_le_bytes())
+        let key = Key::of([&self.system, &self.input].into_iter().chain(history).chain(demands))
+            .and(self.threshold.unwrap_or(-1.0).to_le_bytes());
+        let weighted = self.assertions.iter().enumerate().filter(|(_, assertion)| assertion.weight != 1.0);
+        weighted.fold(key, |key, (place, assertion)| key.and(format!("{place} {}", assertion.weight)))
     }
 }
 
@@ -116,12 +122,16 @@ struct Parsed {
 impl Parsed {
     fn push(&mut self, case: Case) -> Result<()> {
         if self.cases.len() == MOST_CASES {
-            return Err(Error::invalid(format!("it is over the limit of {MOST_CASES} cases"))
-                .with_hint("split it into smaller suites"));
+            return Err(too_many_cases());
         }
         self.cases.push(case);
         Ok(())
     }
+}
+
+fn too_many_cases() -> Error {
+    Error::invalid(format!("it is over the limit of {MOST_CASES} cases"))
+        .with_hint("split it into smaller suites")
 }
 
 impl Suite {
@@ -152,8 +162,11 @@ impl Suite {
 
     fn read(path: &Path, system: &str) -> Result<Self> {
         let folder = path.parent().unwrap_or(path).to_owned();
-        let format = Format::of(path)?;
-        let Parsed { mut cases, common_text, warnings } = parse(&read_file(path)?, format, &folder)
+        let format = Format::of(path).ok_or_else(|| {
+            Error::invalid(format!("cannot tell the format of {} from its name", path.display()))
+                .with_hint("a suite's name ends in .yaml, .json, .jsonl, .csv or .tsv")
+        })?;
+        let Parsed { mut cases, common_text, warnings } = parse(&files::read_file(path)?, format, &folder)
             .context(|| format!("cannot use the suite {}", path.display()))?;
         let mut ids = HashSet::new();
         for (index, case) in cases.iter_mut().enumerate() {
@@ -191,71 +204,35 @@ impl Suite {
     /// Changes when the suite is edited.
     pub fn fingerprint(&self) -> Key {
         let written = self.cases.iter().filter(|_| !self.is_generated());
-        Key::of(written.map(|case| case.fingerprint().bytes())).and(&self.name)
+        let labelled = |case: &Case| {
+            case.fingerprint().and(&case.area).and(case.weight.to_le_bytes()).and([case.held_out.into()])
+        };
+        Key::of(written.map(|case| labelled(case).bytes())).and(&self.name)
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Format {
-    Csv,
-    JsonLines,
-    Json,
-    Yaml,
-}
-
-impl Format {
-    fn of(path: &Path) -> Result<Self> {
-        match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
-            "csv" | "tsv" => Ok(Self::Csv),
-            "jsonl" | "ndjson" => Ok(Self::JsonLines),
-            "json" => Ok(Self::Json),
-            "yaml" | "yml" => Ok(Self::Yaml),
-            _ => Err(Error::invalid(format!("cannot tell the format of {} from its name", path.display()))
-                .with_hint("a suite's name ends in .yaml, .json, .jsonl, .csv or .tsv")),
-        }
-    }
-}
-
-/// Line ends inside a value would otherwise differ with the editor that saved the file.
-fn read_file(path: &Path) -> Result<String> {
-    Ok(text::read_text(path, LARGEST_FILE)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 fn parse(text: &str, format: Format, folder: &Path) -> Result<Parsed> {
     let parsed = match format {
         _ if text.trim().is_empty() => Parsed::default(),
         Format::Csv => table::from_csv(text)?,
-        Format::JsonLines => table::from_objects("line", json_lines(text))?,
-        Format::Json | Format::Yaml => match document(text, format)? {
-            Value::Array(rows) => table::from_objects("row", (1..).zip(rows).map(Ok))?,
-            config => promptfoo::read(&config, folder)?,
-        },
+        Format::JsonLines => table::from_objects("line", files::json_lines(text))?,
+        Format::Json | Format::Yaml => {
+            match if format == Format::Json { files::json(text)? } else { files::yaml(text)? } {
+                Value::Array(mut rows) => {
+                    if format == Format::Yaml {
+                        files::respell(&mut rows, text)?;
+                    }
+                    table::from_objects("row", (1..).zip(rows).map(Ok))?
+                }
+                config => promptfoo::read(&config, folder)?,
+            }
+        }
     };
     match parsed.cases.iter().map(|case| case.weight).reduce(f64::max) {
         None => Err(Error::invalid("it has no cases")),
         Some(0.0) => Err(Error::invalid("every case has the weight 0")),
         Some(_) => Ok(parsed),
     }
-}
-
-fn document(text: &str, format: Format) -> Result<Value> {
-    if format == Format::Json {
-        return serde_json::from_str(text)
-            .map_err(|cause| Error::invalid("it is not valid JSON").with_cause(cause));
-    }
-    // As in promptfoo, `yes` and `no` are words. One anchor may well serve every test.
-    let budget = serde_saphyr::budget! { enforce_alias_anchor_ratio: false };
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
-    serde_saphyr::from_str_with_options(text, options)
-        .map_err(|cause| Error::invalid("it is not valid YAML").with_cause(cause.to_string()))
-}
-
-/// Each value with the number of its line.
-fn json_lines(text: &str) -> impl Iterator<Item = Result<(usize, Value)>> {
-    (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).map(|(number, line)| {
-        let broken = |cause| Error::invalid(format!("line {number} is not valid JSON")).with_cause(cause);
-        Ok((number, serde_json::from_str(line).map_err(broken)?))
-    })
 }
 
 /// A value as it appears in a prompt or an answer.

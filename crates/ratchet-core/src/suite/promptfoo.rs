@@ -1,19 +1,25 @@
 //! Suites in promptfoo's shape: `prompts`, `tests[].vars` and `tests[].assert`.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::compiler::Compiler;
+use super::files::{self, Format, resolve};
+use super::prompt::{self, Message};
 use super::table::Row;
 use super::template::{self, Vars};
-use super::{Assertion, Case, Format, MOST_CASES, Parsed, amount, document, json_lines, plain, read_file};
-use crate::model::{Role, Turn};
+use super::{Assertion, Case, MOST_CASES, Parsed, amount, plain, promptfoo_sheet};
+use crate::model::Turn;
 use crate::{Context, Error, Result, text};
 
 /// The most text that a suite's cases may come to, once its templates are filled.
 const LARGEST_EXPANSION: usize = 256 << 20;
+/// What is only copied on the way, such as a variable that no prompt uses, counts for this much less.
+const COPY_DISCOUNT: usize = 16;
+/// A variable may name another, which names another, this deep.
+const DEEPEST_VARIABLE: usize = 5;
 
 // Any other key could change what passes, so it is refused and not skipped.
 const SUITE_KEYS: &str = "prompts tests defaultTest providers targets description metadata tags env sharing \
@@ -21,11 +27,6 @@ const SUITE_KEYS: &str = "prompts tests defaultTest providers targets descriptio
 const TEST_KEYS: &str = "vars assert description threshold metadata options id weight area held_out";
 const OPTION_KEYS: &str = "provider disableVarExpansion disableDefaultAsserts runSerially";
 const ASSERTION_KEYS: &str = "type value threshold weight metric provider";
-
-struct Message {
-    role: Option<Role>,
-    template: String,
-}
 
 struct Reader<'a> {
     folder: &'a Path,
@@ -47,10 +48,7 @@ pub(super) fn read(config: &Value, folder: &Path) -> Result<Parsed> {
         parsed: Parsed::default(),
     };
     if config.contains_key("providers") || config.contains_key("targets") {
-        reader
-            .parsed
-            .warnings
-            .push("the suite's `providers` are not used; `--model` names what is tested".to_owned());
+        reader.warn("the suite's `providers` are not used; `--model` names what is tested");
     }
     for (number, prompt) in (1..).zip(items(config.get("prompts"))) {
         reader.add_prompt(prompt).context(|| format!("prompt {number}"))?;
@@ -60,11 +58,12 @@ pub(super) fn read(config: &Value, folder: &Path) -> Result<Parsed> {
             Error::invalid("it has no `prompts`").with_hint("add one, such as prompts: ['{{input}}']")
         );
     }
-    let defaults = reader.resolve(config.get("defaultTest").unwrap_or(&Value::Null))?;
+    let defaults = resolve(folder, config.get("defaultTest").unwrap_or(&Value::Null))?;
     reader.defaults = fields(&defaults, TEST_KEYS).context(|| "defaultTest")?;
     let mut number = 0;
     for entry in items(config.get("tests")) {
-        for test in items(Some(&reader.resolve(entry)?)) {
+        let from_file = entry.as_str().map(|name| tests_in(folder, files::linked(entry).unwrap_or(name)));
+        for test in items(Some(from_file.transpose()?.as_ref().unwrap_or(entry))) {
             number += 1;
             reader.add_test(test).context(|| format!("test {number}"))?;
         }
@@ -72,42 +71,46 @@ pub(super) fn read(config: &Value, folder: &Path) -> Result<Parsed> {
     Ok(reader.parsed)
 }
 
+fn tests_in(folder: &Path, name: &str) -> Result<Value> {
+    let path = folder.join(name);
+    if Format::of(&path) != Some(Format::Csv) {
+        return files::load(folder, name);
+    }
+    Ok(promptfoo_sheet::tests(&files::read_file(&path)?).context(|| name)?.into())
+}
+
 impl Reader<'_> {
-    /// A value, or the content of the file that it names with `file://`.
-    fn resolve(&self, value: &Value) -> Result<Value> {
-        let Some(name) = value.as_str().and_then(|text| text.strip_prefix("file://")) else {
-            return Ok(value.clone());
-        };
-        let path = self.folder.join(name);
-        let is_code = [".py", ".js", ".mjs", ".cjs", ".ts"]
-            .iter()
-            .any(|ending| name.split(':').next().is_some_and(|file| file.ends_with(ending)));
-        match Format::of(&path) {
-            _ if is_code => Err(Error::invalid(format!("ratchet does not run {name} to make a value"))),
-            Ok(Format::Csv) => {
-                Err(Error::invalid(format!("ratchet does not read {name} from inside a suite"))
-                    .with_hint("give it the columns `input` and `expected`, and name it as the suite"))
-            }
-            Ok(Format::JsonLines) => json_lines(&read_file(&path)?).map(|row| Ok(row?.1)).collect(),
-            Ok(format) => document(&read_file(&path)?, format).context(|| name),
-            Err(_) => Ok(read_file(&path)?.trim().into()),
+    fn warn(&mut self, warning: &str) {
+        if !self.parsed.warnings.iter().any(|known| known == warning) {
+            self.parsed.warnings.push(warning.to_owned());
         }
     }
 
-    fn add_prompt(&mut self, written: &Value) -> Result<()> {
-        let prompt = self.resolve(written.get("raw").or(written.get("id")).unwrap_or(written))?;
-        let messages = match &prompt {
-            Value::String(text) => match serde_json::from_str(text) {
-                Ok(chat @ Value::Array(_)) if chat[0].get("role").is_some() => messages(&chat)?,
-                _ => vec![Message { role: Some(Role::User), template: text.clone() }],
-            },
-            chat => messages(chat)?,
-        };
-        for message in &messages {
-            self.parsed.common_text += &template::literal(&message.template)?;
-            self.parsed.common_text.push(' ');
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.expanded += bytes;
+        if self.expanded <= LARGEST_EXPANSION {
+            return Ok(());
         }
-        self.prompts.push(messages);
+        let limit = LARGEST_EXPANSION >> 20;
+        Err(Error::invalid(format!(
+            "with their variables and defaults, the cases are over the limit of {limit} MiB"
+        )))
+    }
+
+    fn add_prompt(&mut self, written: &Value) -> Result<()> {
+        if written.get("config").is_some() {
+            self.warn("a prompt's `config` is not used");
+        }
+        for messages in
+            prompt::read(written.get("raw").or(written.get("id")).unwrap_or(written), self.folder)?
+        {
+            for message in &messages {
+                self.spend(message.text.len() + size_of::<Message>())?;
+                self.parsed.common_text += &template::literal(&message.text)?;
+                self.parsed.common_text.push(' ');
+            }
+            self.prompts.push(messages);
+        }
         Ok(())
     }
 
@@ -118,10 +121,15 @@ impl Reader<'_> {
         let inherited =
             items(self.defaults.get("assert")).iter().filter(|_| !is_set("disableDefaultAsserts"));
         let asserts: Vec<_> = inherited.chain(items(test.get("assert"))).cloned().collect();
-        if asserts.is_empty() {
-            return Err(Error::invalid("it has no `assert`, so any answer would pass"));
+        if options.contains_key("provider") || asserts.iter().any(|assert| assert.get("provider").is_some()) {
+            self.warn("a grading `provider` is not used; `learn.grader` names the grader");
         }
         let threshold = number(&test, "threshold")?.or(number(&self.defaults, "threshold")?);
+        if let Some(threshold) = threshold.filter(|threshold| *threshold > 1.0) {
+            return Err(Error::invalid(format!(
+                "no answer can reach its threshold {threshold}; scores are from 0 to 1"
+            )));
+        }
         let labels = [
             Row::from_cells(&self.defaults)?,
             Row::from_cells(&self.merged(&test, "metadata")?)?,
@@ -129,25 +137,27 @@ impl Reader<'_> {
         ];
         let written = self.merged(&test, "vars")?;
         let own_vars = test.get("vars").and_then(Value::as_object).filter(|own| !own.is_empty());
-        for vars in self.combinations(&written, !is_set("disableVarExpansion"))? {
-            let assertions: Vec<_> =
-                asserts.iter().map(|assert| self.assertion(assert, &vars)).collect::<Result<_>>()?;
+        for mut vars in self.combinations(&written, !is_set("disableVarExpansion"))? {
+            self.settle(&mut vars)?;
+            let mut assertions = Vec::new();
+            for assert in &asserts {
+                let assertion = self.assertion(assert, &vars)?;
+                self.spend(assertion.demand.len() / COPY_DISCOUNT)?;
+                assertions.push(assertion);
+            }
+            if assertions.iter().all(|assertion| assertion.weight == 0.0) {
+                return Err(Error::invalid("it has no `assert` with any weight, so any answer would pass"));
+            }
             let distinct = vars.iter().filter(|(name, _)| own_vars.is_none_or(|own| own.contains_key(*name)));
             let distinct: Vec<_> = distinct.collect();
-            for prompt in &self.prompts {
-                let mut case = fill(prompt, &vars, &distinct, assertions.clone())?;
+            for place in 0..self.prompts.len() {
+                let mut case = fill(&self.prompts[place], &vars, &distinct, assertions.clone())?;
                 case.threshold = threshold;
                 if let Some(description) = test.get("description") {
                     case.name = text::one_line(&plain(description), 80);
                 }
                 labels.iter().try_for_each(|row| row.label(&mut case))?;
-                self.expanded += size(&case);
-                if self.expanded > LARGEST_EXPANSION {
-                    return Err(Error::invalid(format!(
-                        "the cases are over the limit of {} MiB",
-                        LARGEST_EXPANSION >> 20
-                    )));
-                }
+                self.spend(size(&case))?;
                 self.parsed.push(case)?;
             }
         }
@@ -155,16 +165,44 @@ impl Reader<'_> {
     }
 
     /// The test's own map of that name, over the default one.
-    fn merged(&self, test: &Vars, name: &str) -> Result<Vars> {
+    fn merged(&mut self, test: &Vars, name: &str) -> Result<Vars> {
         let mut merged = Vars::new();
         for written in [self.defaults.get(name), test.get(name)].into_iter().flatten() {
-            match self.resolve(written)? {
+            match resolve(self.folder, written)? {
                 Value::Object(map) => merged.extend(map),
                 Value::Null => {}
                 _ => return Err(Error::invalid(format!("`{name}` is not a map of names to values"))),
             }
         }
+        self.spend(map_size(&merged) / COPY_DISCOUNT)?;
         Ok(merged)
+    }
+
+    /// As in promptfoo, a text loses its last line end, and is filled in if it names other variables only.
+    fn settle(&mut self, vars: &mut Vars) -> Result<()> {
+        self.spend(map_size(vars) / COPY_DISCOUNT)?;
+        for value in vars.values_mut() {
+            if let Value::String(text) = value
+                && text.ends_with('\n')
+            {
+                text.pop();
+            }
+        }
+        for _ in 0..DEEPEST_VARIABLE {
+            let mut filled = Vec::new();
+            for (name, text) in vars.iter().filter_map(|(name, value)| Some((name, value.as_str()?))) {
+                if text.contains("{{")
+                    && template::names(text).all(|other| other != name && vars.contains_key(other))
+                    && template::literal(text).is_ok()
+                {
+                    let text = template::render(text, vars)?;
+                    self.spend(text.len())?;
+                    filled.push((name.clone(), text.into()));
+                }
+            }
+            vars.extend(filled);
+        }
+        Ok(())
     }
 
     /// A variable that is a list of texts makes one case for each.
@@ -173,8 +211,10 @@ impl Reader<'_> {
         for (name, value) in vars {
             let values =
                 if expand && value[0].is_string() { items(Some(value)) } else { std::slice::from_ref(value) };
-            choices
-                .push((name.clone(), values.iter().map(|value| self.resolve(value)).collect::<Result<_>>()?));
+            choices.push((
+                name.clone(),
+                values.iter().map(|value| resolve(self.folder, value)).collect::<Result<_>>()?,
+            ));
         }
         let count = choices.iter().fold(1usize, |count, (_, values)| count.saturating_mul(values.len()));
         if count > MOST_CASES {
@@ -199,7 +239,7 @@ impl Reader<'_> {
                     .with_hint("read $RATCHET_INPUT and $RATCHET_ANSWER"))
             }
             Some(text) if !text.starts_with("file://") => Ok(template::render(text, vars)?.into()),
-            _ => self.resolve(value),
+            _ => resolve(self.folder, value),
         };
         let value = match &written["value"] {
             Value::Array(parts) => parts.iter().map(filled).collect(),
@@ -221,23 +261,13 @@ fn fill(
     distinct: &[(&String, &Value)],
     assertions: Vec<Assertion>,
 ) -> Result<Case> {
-    let (mut system, mut history) = (Vec::new(), Vec::new());
-    for Message { role, template } in prompt {
-        let text = template::render(template, vars)?;
-        match role {
-            Some(role) => history.push(Turn { role: *role, text }),
-            None => system.push(text),
-        }
-    }
-    let input = history.pop().filter(|last| last.role == Role::User);
-    let input = input.ok_or_else(|| Error::invalid("a prompt must end with a message from the user"))?.text;
+    let filled =
+        |Message { role, text }: &Message| Ok(Message { role: *role, text: template::render(text, vars)? });
     // A variable that only an assertion uses may be the answer, and must not steer recall.
-    let asked = distinct
-        .iter()
-        .filter(|(name, _)| prompt.iter().any(|message| template::uses(&message.template, name)));
+    let used: HashSet<_> = prompt.iter().flat_map(|message| template::names(&message.text)).collect();
+    let asked = distinct.iter().filter(|(name, _)| used.contains(name.as_str()));
     let topic = asked.map(|(_, value)| plain(value)).collect::<Vec<_>>().join("\n");
-    let topic = if topic.trim().is_empty() { input.clone() } else { topic };
-    Ok(Case { system: system.join("\n\n"), history, ..Case::new(topic, input, assertions) })
+    prompt::case(prompt.iter().map(filled).collect::<Result<_>>()?, topic, assertions)
 }
 
 fn size(case: &Case) -> usize {
@@ -246,23 +276,17 @@ fn size(case: &Case) -> usize {
     case.system.len() + case.input.len() + case.topic.len() + demands.chain(history).sum::<usize>()
 }
 
-fn messages(chat: &Value) -> Result<Vec<Message>> {
-    #[derive(Deserialize)]
-    struct Written {
-        role: String,
-        content: String,
+fn map_size(map: &Vars) -> usize {
+    fn value_size(value: &Value) -> usize {
+        size_of::<Value>()
+            + match value {
+                Value::String(text) => text.len(),
+                Value::Array(items) => items.iter().map(value_size).sum(),
+                Value::Object(map) => map_size(map),
+                _ => 0,
+            }
     }
-    let written = Vec::<Written>::deserialize(chat).map_err(|cause| {
-        Error::invalid("it is neither a text nor a list of messages with `role` and `content`")
-            .with_cause(cause)
-    })?;
-    let message = |Written { role, content }| match role.as_str() {
-        "system" | "developer" => Ok(Message { role: None, template: content }),
-        "user" => Ok(Message { role: Some(Role::User), template: content }),
-        "assistant" => Ok(Message { role: Some(Role::Assistant), template: content }),
-        _ => Err(Error::invalid(format!("ratchet lacks the role `{}`", text::one_line(&role, 40)))),
-    };
-    written.into_iter().map(message).collect()
+    map.iter().map(|(name, value)| name.len() + value_size(value)).sum()
 }
 
 /// A list's items, or a lone value as a list of one.

@@ -2,17 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Assertion, Case, Check, Parsed, TextCheck, amount, plain};
+use super::{Assertion, Case, Check, Parsed, TextCheck, amount, plain, prompt, promptfoo_sheet, sheet};
 use crate::{Context, Error, Result, text};
-
-const DELIMITERS: [u8; 4] = *b",;\t|";
-/// The header is looked for this far down, below any title.
-const HEADER_WITHIN: usize = 50;
 
 /// A row's cells by the column that they belong to.
 #[derive(Default)]
 pub(super) struct Row {
-    input: Option<String>,
+    input: Option<Value>,
     expected: Option<Value>,
     id: Option<String>,
     name: Option<String>,
@@ -26,19 +22,19 @@ impl Row {
     pub(super) fn from_cells<'a>(cells: impl IntoIterator<Item = (&'a String, &'a Value)>) -> Result<Self> {
         let mut row = Self::default();
         for (title, cell) in cells {
-            let text = Some(plain(cell).trim().to_owned()).filter(|text| !text.is_empty());
-            let Some(text) = text else { continue };
+            if cell.is_null() || cell.as_str().is_some_and(|text| text.trim().is_empty()) {
+                continue;
+            }
+            let text = || plain(cell).trim().to_owned();
+            let value = || if cell.is_string() || cell.is_boolean() { text().into() } else { cell.clone() };
             let taken = match &*column(title) {
-                "input" => row.input.replace(text).is_some(),
-                "expected" if cell.is_array() || cell.is_object() => {
-                    row.expected.replace(cell.clone()).is_some()
-                }
-                "expected" => row.expected.replace(text.into()).is_some(),
-                "id" => row.id.replace(text).is_some(),
-                "name" => row.name.replace(text).is_some(),
-                "area" => row.area.replace(text).is_some(),
-                "weight" => row.weight.replace(text).is_some(),
-                "heldout" => row.held_out.replace(text).is_some(),
+                "input" => row.input.replace(value()).is_some(),
+                "expected" => row.expected.replace(value()).is_some(),
+                "id" => row.id.replace(text()).is_some(),
+                "name" => row.name.replace(text()).is_some(),
+                "area" => row.area.replace(text()).is_some(),
+                "weight" => row.weight.replace(text()).is_some(),
+                "heldout" | "holdout" => row.held_out.replace(text()).is_some(),
                 _ => false,
             };
             if taken {
@@ -83,7 +79,12 @@ impl Row {
             Value::String(text) => TextCheck::EqualsTrimmed(text),
             structured => TextCheck::EqualsJson(structured),
         };
-        let mut case = Case::new(input.clone(), input, vec![Assertion::new(Check::Text(check), demand)]);
+        let assertions = vec![Assertion::new(Check::Text(check), demand)];
+        let mut case = if prompt::is_chat(&input) {
+            prompt::case(prompt::chat(&input)?, String::new(), assertions)?
+        } else {
+            Case::new(plain(&input), plain(&input), assertions)
+        };
         self.label(&mut case)?;
         Ok(case)
     }
@@ -112,53 +113,24 @@ pub(super) fn from_objects(unit: &str, rows: impl Iterator<Item = Result<(usize,
 
 pub(super) fn from_csv(text: &str) -> Result<Parsed> {
     let is_header = |cells: &[String]| {
-        ["input", "expected"].iter().all(|wanted| cells.iter().any(|title| column(title) == *wanted))
+        promptfoo_sheet::has_assertions(cells)
+            || ["input", "expected"].iter().all(|wanted| cells.iter().any(|title| column(title) == *wanted))
     };
-    let (header, rows) = DELIMITERS
-        .into_iter()
-        .find_map(|delimiter| {
-            let mut rows = records(text, delimiter);
-            let (_, header) = rows.by_ref().take(HEADER_WITHIN).find(|(_, cells)| is_header(cells))?;
-            Some((header, rows))
-        })
-        .ok_or_else(|| {
-            let first = text::one_line(text.trim_start().lines().next().unwrap_or_default(), 80);
-            Error::invalid(format!("no row names the columns `input` and `expected`; the first is `{first}`"))
-                .with_hint("name them so in a header row, with commas, semicolons or tabs between columns")
-        })?;
+    let (header, rows) = sheet::find(text, is_header).ok_or_else(|| {
+        let first = text::one_line(text.trim_start().lines().next().unwrap_or_default(), 80);
+        Error::invalid(format!("no row names the columns `input` and `expected`; the first is `{first}`"))
+            .with_hint("name them so in a header row, with commas, semicolons or tabs between columns")
+    })?;
+    if promptfoo_sheet::has_assertions(&header) {
+        return Err(Error::invalid("`__expected` marks it as promptfoo's tests, which need a prompt")
+            .with_hint("name it under `tests` in a YAML suite that has `prompts`"));
+    }
     let mut parsed = Parsed::default();
-    for (line, cells) in rows.filter(|(_, cells)| *cells != header) {
-        parsed.push(csv_case(&header, cells).context(|| format!("line {line}"))?)?;
+    for row in rows {
+        let (line, cells) = row?;
+        let cells: Vec<Value> = cells.into_iter().map(Value::from).collect();
+        let case = Row::from_cells(header.iter().zip(&cells)).and_then(Row::into_case);
+        parsed.push(case.context(|| format!("line {line}"))?)?;
     }
     Ok(parsed)
-}
-
-fn csv_case(header: &[String], cells: Vec<String>) -> Result<Case> {
-    let titled = header.iter().rposition(|title| !title.trim().is_empty()).map_or(0, |last| last + 1);
-    if cells.iter().skip(titled).any(|cell| !cell.trim().is_empty()) {
-        return Err(Error::invalid("it has more cells than the header").with_hint(
-            "put double quotes around a cell that holds the separator, with no space before them",
-        ));
-    }
-    let cells: Vec<Value> = cells.into_iter().map(Value::from).collect();
-    Row::from_cells(header.iter().zip(&cells))?.into_case()
-}
-
-/// The rows that hold anything, each with the number of its line.
-fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, Vec<String>)> {
-    let reader = csv::ReaderBuilder::new()
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text.as_bytes());
-    // Text in memory with rows of any length cannot fail to be read.
-    let rows = reader.into_records().flatten().filter(|row| row.iter().any(|cell| !cell.trim().is_empty()));
-    rows.map(|row| {
-        // A record's position is where the one before it ended, which is above any blank lines.
-        let line = row.position().map_or(0, |start| {
-            let blank = text.as_bytes()[start.byte() as usize..].iter().take_while(|byte| **byte == b'\n');
-            start.line() + blank.count() as u64
-        });
-        (line, row.iter().map(str::to_owned).collect())
-    })
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{LARGEST_FILE, plain};
+use super::files::LARGEST_FILE;
+use super::plain;
 use crate::{Error, Result, text};
 
 pub type Vars = Map<String, Value>;
@@ -23,10 +24,11 @@ pub fn literal(template: &str) -> Result<String> {
 
 fn fill(template: &str, value_of: impl Fn(&str) -> Result<String>) -> Result<String> {
     let lacking = |what: &str| {
-        Error::invalid(format!("ratchet's templates lack `{}`", text::one_line(what, 40)))
-            .with_hint("use plain variables such as {{name}}; there are no filters, loops or conditions")
+        Error::invalid(format!("ratchet's templates lack `{}`", text::one_line(what, 40))).with_hint(
+            "use plain variables such as {{name}}; there are no filters, loops, conditions or comments",
+        )
     };
-    if let Some(start) = template.find("{%") {
+    if let Some(start) = template.find("{%").or(template.find("{#").filter(|_| template.contains("#}"))) {
         return Err(lacking(&template[start..]));
     }
     let (mut filled, mut rest) = (String::new(), template);
@@ -46,7 +48,7 @@ fn fill(template: &str, value_of: impl Fn(&str) -> Result<String>) -> Result<Str
     Ok(filled + rest)
 }
 
-pub fn uses(template: &str, variable: &str) -> bool {
-    let mut insides = template.split("{{").skip(1);
-    insides.any(|inside| inside.split(['.', '}']).next().is_some_and(|name| name.trim() == variable))
+/// The variables that a template names.
+pub fn names(template: &str) -> impl Iterator<Item = &str> {
+    template.split("{{").skip(1).filter_map(|inside| inside.split(['.', '}']).next()).map(str::trim)
 }
