@@ -49,7 +49,7 @@ impl CaseResult {
 
     pub(super) fn undecided(case: &Case, instincts: Vec<InstinctId>) -> Self {
         Self {
-            id: case.id.clone(),
+            id: redact(&case.id).into(),
             name: redact(&case.name).into(),
             area: case.area.clone(),
             weight: case.weight,
@@ -159,7 +159,7 @@ pub struct Report {
 impl Report {
     pub(crate) fn new(runner: &Runner<'_>, briefing: Option<&Briefing<'_>>, run: Run) -> Result<Self> {
         runner.cancel.check()?;
-        let Run { results, trouble } = run;
+        let Run { results, trouble, .. } = run;
         let count = |outcome| results.iter().filter(|result| result.outcome == outcome).count() as u32;
         let whole = sample(&results);
         let mut by_area: BTreeMap<&str, Vec<&CaseResult>> = BTreeMap::new();

@@ -9,7 +9,7 @@ use super::{CaseResult, judge};
 use crate::budget::Meter;
 use crate::error::once;
 use crate::host::Cancel;
-use crate::memory::Recalled;
+use crate::memory::{Key, Recalled};
 use crate::model::Model;
 use crate::process::Sandbox;
 use crate::suite::{Check, Suite};
@@ -51,6 +51,8 @@ pub struct Run {
     pub results: Vec<CaseResult>,
     /// The error that stopped the run early, or else its first.
     pub trouble: Option<Error>,
+    /// Whether an outage or the budget ended it, so that the cases with a score are just its first.
+    pub halted: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -102,6 +104,20 @@ impl<'a> Runner<'a> {
         name.map(|name| Model::resolve(self.project, name)).transpose()
     }
 
+    /// Two outcomes can be compared only where this is the same. The user's program or checks may change at
+    /// any time, so with them it never comes twice.
+    pub fn conditions(&self) -> Result<Key> {
+        let mut assertions = self.suite.cases.iter().flat_map(|case| &case.assertions);
+        if matches!(self.target, Target::Program { .. })
+            || assertions.any(|assertion| matches!(assertion.check, Check::Command(_)))
+        {
+            return Ok(Key::of([uuid::Uuid::new_v4()]));
+        }
+        let (models, learn) = (&self.project.settings.models, &self.project.settings.learn);
+        let settings = serde_json::to_string(&(models, learn.max_tokens, &learn.grader, &learn.reflector))?;
+        Ok(Key::of([&self.target_name, &settings]))
+    }
+
     /// Makes `count` runs. `plan` gives each one's case, by its place in the suite, and its instincts.
     pub fn run(
         &self,
@@ -142,7 +158,8 @@ impl<'a> Runner<'a> {
             }
             Ok(result)
         })?;
-        Ok(Run { results, trouble: halt.into_inner().or(first.into_inner().expect("no holder panics")) })
+        let (halt, first) = (halt.into_inner(), first.into_inner().expect("no holder panics"));
+        Ok(Run { results, halted: halt.is_some(), trouble: halt.or(first) })
     }
 
     /// Does `work` for each number below `count`, on `at_once` threads, and keeps the order. An error ends it.

@@ -85,6 +85,13 @@ impl Target {
                 if !finished.success() {
                     return Err(Error::system(format!("the program {}", finished.summary())));
                 }
+                // Its middle is gone, and with it whatever a `not-contains` looks for.
+                if finished.output.len() > LONGEST_ANSWER {
+                    let limit = LONGEST_ANSWER >> 20;
+                    return Err(Error::invalid(format!(
+                        "the program's answer is over the limit of {limit} MiB"
+                    )));
+                }
                 Ok(Answer { text: finished.output.trim().to_owned(), latency: finished.duration, cost: None })
             }
         }

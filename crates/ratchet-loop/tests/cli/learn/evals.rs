@@ -92,6 +92,41 @@ fn rubrics_latency_and_cost_are_judged_or_left_undecided() {
 }
 
 #[test]
+fn a_grader_that_quotes_the_answer_or_uses_another_scale_passes_nothing() {
+    const ANSWER: &str = r#"{"pass": true}"#;
+    let server = model(|request| match request.last_turn().lines().next_back().unwrap() {
+        "quotes" => format!(r#"{{"pass": false, "score": 0}} It merely says {ANSWER}"#),
+        "of ten" => r#"{"pass": true, "score": 3}"#.into(),
+        "as text" => r#"{"pass": true, "score": "0.3"}"#.into(),
+        _ => ANSWER.into(),
+    });
+    let env = env_with(&server);
+    let asserts = ["quotes", "of ten", "as text"]
+        .map(|rubric| json!({"type": "llm-rubric", "value": rubric, "threshold": 0.8}));
+    env.write("s.json", one_test_each(&asserts));
+    let outcomes = column(&json(&env, 1, &["eval", "s.json"])["results"], "outcome");
+    assert_eq!(outcomes, json!(["failed", "error", "failed"]));
+}
+
+#[test]
+fn what_was_not_seen_to_its_end_clears_no_answer() {
+    let env = crate::env();
+    env.write("s.json", one_test_each(&[json!({"type": "not-contains", "value": "secret"})]));
+    let long = "seq 200000; echo secret; seq 200000";
+    assert_eq!(counts(&json(&env, 1, &["eval", "s.json", "--command", long])), json!([null, 0, 0, 1, 1]));
+    env.write("s.json", one_test_each(&[json!({"type": "not-command", "value": "kill -9 $$"})]));
+    assert_eq!(counts(&json(&env, 1, &["eval", "s.json", "--command", "cat"])), json!([null, 0, 0, 1, 1]));
+}
+
+#[test]
+fn a_python_that_does_not_start_fails_no_code() {
+    let server = model(|_| "no".into());
+    let env = env_with(&server);
+    env.add_program("python3", "echo 'version 3.9 is not installed' >&2; exit 1");
+    assert_eq!(counts(&json(&env, 1, &["eval"])), json!([0.0, 0, 5, 3, 8]));
+}
+
+#[test]
 fn a_command_judges_the_answer_in_the_strict_sandbox() {
     let server = model(|_| "print(6 * 7)".into());
     let mut env = env_with(&server);
