@@ -72,7 +72,7 @@ fn up_to<'de, D: Deserializer<'de>>(from: D, most: f64, wanted: &str) -> Result<
     }
 }
 
-fn amount<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+pub(super) fn amount<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
     up_to(from, 1e9, "an amount of dollars from 0 to a billion")
 }
 

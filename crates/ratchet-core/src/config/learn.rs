@@ -4,7 +4,8 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Span;
 
@@ -35,6 +36,7 @@ pub struct LearnSettings {
     /// The tokens that instincts may take up in one prompt.
     pub recall_tokens: u32,
     /// The percentage of cases that are held out, in a suite of 40 or more that marks none itself.
+    #[serde(deserialize_with = "percent")]
     pub held_out_percent: u8,
     /// The most cases that one cycle runs. The cases of a larger suite take turns.
     pub cases_per_cycle: NonZeroU32,
@@ -43,12 +45,20 @@ pub struct LearnSettings {
     /// The most extra runs that one cycle spends on testing instincts.
     pub trials_per_cycle: u32,
     /// The most US dollars that the learn loop may spend in one day (UTC), within `budget.day_usd`.
+    #[serde(deserialize_with = "super::budget::amount")]
     pub day_usd: f64,
     /// The sentence model that finds examples where it measures better than words: a Hugging Face name or a
     /// folder. It is downloaded once a suite has 24 examples. Empty for none.
     pub sentence_model: String,
     /// The seed of the built-in suite's variants. When absent, each run draws its own.
     pub seed: Option<u64>,
+}
+
+fn percent<'de, D: Deserializer<'de>>(from: D) -> Result<u8, D::Error> {
+    match u8::deserialize(from)? {
+        percent @ ..100 => Ok(percent),
+        percent => Err(D::Error::custom(format!("holding out {percent}% leaves nothing to learn from"))),
+    }
 }
 
 impl Default for LearnSettings {

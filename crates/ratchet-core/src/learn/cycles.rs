@@ -94,14 +94,19 @@ impl Cycle {
         }
     }
 
-    pub(super) fn taught_nothing(&self) -> bool {
-        let news = [self.lessons_added, self.examples_added, self.reflections_waiting, self.run.errors];
+    /// Errors beyond those that the suite had in the last cycle too.
+    fn new_errors(&self, last: Option<&Self>) -> u32 {
+        self.run.errors.saturating_sub(last.map_or(0, |last| last.run.errors))
+    }
+
+    pub(super) fn taught_nothing(&self, last: Option<&Self>) -> bool {
+        let news = [self.lessons_added, self.examples_added, self.reflections_waiting, self.new_errors(last)];
         news == [0; 4] && !(self.significant && self.previous_score != Some(self.score))
     }
 
     /// Why the loop slows down after this cycle, if it does.
     pub fn idle_reason(&self) -> Option<&'static str> {
-        (self.idle_cycles > 0).then_some(match self.run.failed {
+        (self.idle_cycles > 0).then_some(match self.run.total - self.run.passed {
             0 => "nothing has changed and every case passes",
             _ => "nothing has changed and nothing is left to learn from the failing cases",
         })
@@ -154,7 +159,12 @@ impl Event for LearnEvent<'_> {
     }
 }
 
-pub(super) fn record(tx: &Tx<'_>, cycle: &mut Cycle, report: &mut Report) -> Result<()> {
+pub(super) fn record(
+    tx: &Tx<'_>,
+    cycle: &mut Cycle,
+    report: &mut Report,
+    last: Option<&Cycle>,
+) -> Result<()> {
     for result in &report.results {
         if let Some(passed) = result.passed() {
             memory::record_outcome(tx, &result.instincts, passed)?;
@@ -166,7 +176,10 @@ pub(super) fn record(tx: &Tx<'_>, cycle: &mut Cycle, report: &mut Report) -> Res
         "INSERT INTO learn_cycles VALUES (?, ?, ?, ?, ?)",
         (cycle.number, Millis(cycle.at), &cycle.run.suite, &cycle.run.target, Json(&*cycle)),
     )?;
-    scores::record(tx, ScoreSource::Learn, ScoreKind::Dream, cycle.score / 10.0)?;
+    // Evolve reverts fixes by this score, which must not move with the cases that an outage happened to spare.
+    if cycle.new_errors(last) * 10 <= cycle.run.total {
+        scores::record(tx, ScoreSource::Learn, ScoreKind::Dream, cycle.score / 10.0)?;
+    }
     tx.emit(&LearnEvent::CycleComplete(cycle))
 }
 

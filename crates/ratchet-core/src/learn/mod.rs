@@ -17,6 +17,7 @@ pub use views::{Grid, GridRow, Status, StyleStanding, grid, status};
 
 use crate::budget::Meter;
 use crate::eval::{self, Briefing, Progress, Report, Runner};
+use crate::git::Repo;
 use crate::host::{Cancel, crash_point};
 use crate::memory::{self, Key, Scope};
 use crate::stats::Trend;
@@ -40,6 +41,7 @@ pub fn run_cycle(project: &Project, progress: &Progress, cancel: &Cancel) -> Res
     let number = project.store.read(cycles::next_number)?;
     let mut suite = Suite::load(project, number.into())?;
     let written = suite.fingerprint();
+    study::follow_edits(project, &suite)?;
     take_turn(&mut suite, number, project.settings.learn.cases_per_cycle.get() as usize);
     let runner = Runner::new(project, &suite, todays_meter(project), progress, cancel)?;
     let earlier = cycles::like(project, &suite.name, &runner.target_name)?;
@@ -62,24 +64,25 @@ pub fn run_cycle(project: &Project, progress: &Progress, cancel: &Cancel) -> Res
     crash_point("learn.tested");
     cycle.pruned = memory::prune_instincts(project)?.pruned;
 
-    if unchanged && !tested.found_news && cycle.taught_nothing() {
+    if unchanged && !tested.found_news && cycle.taught_nothing(earlier.first()) {
         cycle.idle_cycles = earlier.first().map_or(0, |last| last.idle_cycles) + 1;
     }
     cycle.fingerprint = fingerprint(project, written)?;
     cycle.duration_ms = runner.started.elapsed().as_millis() as u64;
-    project.store.write(|tx| cycles::record(tx, &mut cycle, &mut report))?;
+    project.store.write(|tx| cycles::record(tx, &mut cycle, &mut report, earlier.first()))?;
     crash_point("learn.recorded");
     Ok(cycle)
 }
 
-/// Runs the suite with what memory holds. With half of it in error there is no score to learn from.
+/// Runs the suite with what memory holds. Cut off, or with half of it in error, it has no score to learn from.
 fn observe(runner: &Runner<'_>) -> Result<Report> {
     let briefing = Briefing::new(runner)?;
     let cases = runner.suite.cases.len();
     let run = runner.run("running the suite", cases, |case| Ok((case, briefing.recall(case)?)))?;
+    let halted = run.halted;
     let mut report = Report::new(runner, Some(&briefing), run)?;
     let summary = &report.summary;
-    let usable = !summary.stopped_at_limit && summary.score.is_some() && summary.errors * 2 <= summary.total;
+    let usable = !halted && summary.score.is_some() && summary.errors * 2 <= summary.total;
     match report.trouble.take() {
         Some(error) if *error.kind() == ErrorKind::Limit => {
             let message = format!("the learn loop has spent its budget for today: {error}");
@@ -118,10 +121,12 @@ fn scope(runner: &Runner<'_>) -> Result<Scope> {
     })
 }
 
-/// Stands for all that a cycle starts from: the suite, the settings and memory.
+/// Stands for all that a cycle starts from: the suite, the settings, memory, and a tested program's commit.
 fn fingerprint(project: &Project, suite: Key) -> Result<Key> {
     let settings = serde_json::to_string(&(&project.settings.learn, &project.settings.models))?;
-    Ok(suite.and(settings).and(project.store.read(memory::last_change)?.to_string()))
+    let key = suite.and(settings).and(project.store.read(memory::last_change)?.to_string());
+    let commit = project.settings.learn.command.as_ref().and_then(|_| Repo::open(project).ok()?.head().ok());
+    Ok(commit.map_or(key, |commit| key.and(commit.to_string())))
 }
 
 /// The places of the cases that may be learned from, in an order that has nothing to do with their content.
@@ -131,7 +136,7 @@ fn learnable(suite: &Suite) -> Vec<usize> {
     places
 }
 
-/// Forgets cycles, runs and changes from before `before`. Lessons and instincts stay.
+/// Forgets cycles, runs and changes from before `before`.
 pub fn prune(project: &Project, before: Timestamp) -> Result<()> {
     project.store.write(|tx| {
         for table in ["learn_cycles", "learn_studied", "learn_outcomes"] {

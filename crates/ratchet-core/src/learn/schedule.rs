@@ -13,7 +13,7 @@ use crate::host::Cancel;
 use crate::store::Paging;
 use crate::suite::Suite;
 use crate::types::LoopKind;
-use crate::{ErrorKind, Project, Result, text};
+use crate::{Error, ErrorKind, Project, Result, text};
 
 /// An idle loop doubles its interval at most this many times.
 const MOST_DOUBLINGS: u32 = 5;
@@ -25,6 +25,7 @@ pub struct LearnLoop {
     pace: Pace,
     progress: Arc<Progress>,
     finished: Vec<Cycle>,
+    has_read_suite: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +37,13 @@ enum Pace {
 impl LearnLoop {
     /// A cycle every `learn.interval`, counted from the last one even across restarts, and fewer while idle.
     pub fn new(project: &Project) -> Self {
-        Self { project: project.clone(), pace: Pace::Endless, progress: Arc::default(), finished: Vec::new() }
+        Self {
+            project: project.clone(),
+            pace: Pace::Endless,
+            progress: Arc::default(),
+            finished: Vec::new(),
+            has_read_suite: false,
+        }
     }
 
     /// That many cycles, the first at once, and `interval` from one start to the next.
@@ -53,16 +60,27 @@ impl LearnLoop {
         &self.finished
     }
 
+    /// A suite that breaks while the loop runs is most likely being edited, so the loop waits for it.
+    fn suite(&mut self) -> Result<Suite> {
+        let suite = Suite::load(&self.project, 0);
+        self.has_read_suite |= suite.is_ok();
+        suite.map_err(|error| if self.has_read_suite { Error::system(error.to_string()) } else { error })
+    }
+
     /// The wait that the last cycle calls for, if it is not over.
-    fn wait(&self, now: Timestamp) -> Result<Option<Step>> {
+    fn wait(&mut self, now: Timestamp) -> Result<Option<Step>> {
+        let suite = self.suite()?;
         // A cycle from the future means that the clock was set back.
         let last = cycles(&self.project, Paging::first(1))?.items.pop().filter(|last| last.at <= now);
         let Some(last) = last else { return Ok(None) };
-        let suite = Suite::load(&self.project, 0)?;
         let interval = self.project.settings.learn.interval.0;
         let unchanged = fingerprint(&self.project, suite.fingerprint())? == last.fingerprint;
         let idle = last.idle_reason().filter(|_| unchanged);
-        let gap = interval * if idle.is_some() { 1 << last.idle_cycles.min(MOST_DOUBLINGS) } else { 1 };
+        let gap = interval.saturating_mul(if idle.is_some() {
+            1 << last.idle_cycles.min(MOST_DOUBLINGS)
+        } else {
+            1
+        });
         let due = after(last.at, gap);
         let why = match idle {
             Some(reason) => format!("backing off to a cycle every {}: {reason}", text::span(gap)),

@@ -1,6 +1,6 @@
 //! Turns a run's failures into lessons and rules, and its right answers into examples.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
 use rusqlite::Connection;
@@ -12,9 +12,10 @@ use crate::memory::{
     self, Edit, Example, Failure, Instinct, InstinctKind, Key, LessonId, NewLesson, Reflection, Scope, Source,
 };
 use crate::model::{Model, estimate_tokens};
+use crate::redact::redact;
 use crate::store::{Millis, Tx};
-use crate::suite::Case;
-use crate::{ErrorKind, Result, text};
+use crate::suite::{Case, Suite};
+use crate::{ErrorKind, Project, Result, text};
 
 /// A suite with this many rules or examples in use gets no more of that kind.
 const MOST_IN_USE: u32 = 5000;
@@ -26,6 +27,31 @@ enum Explained {
     Merged,
     Dropped,
     Waiting,
+}
+
+/// Withdraws the examples of cases that have since been corrected or held out.
+pub fn follow_edits(project: &Project, suite: &Suite) -> Result<()> {
+    let known = memory::audience(project, &suite.name, suite.instruction)?.filter(|known| known.same_task);
+    let Some(known) = known.filter(|_| !suite.is_generated()) else { return Ok(()) };
+    let mut by_key = HashMap::<_, Vec<&Case>>::new();
+    suite.cases.iter().for_each(|case| by_key.entry(case.key()).or_default().push(case));
+    let is_outdated = |instinct: &Instinct| {
+        let source = instinct.origin.and_then(|origin| by_key.get(&origin));
+        let (Some(cases), Some(Example { input, answer })) = (source, &instinct.example) else {
+            return false;
+        };
+        let is = |stored: &str, written: &str| stored == redact(written.trim());
+        !cases.iter().any(|case| {
+            !case.held_out
+                && is(input, &case.input)
+                && case.solution.as_ref().is_none_or(|right| is(answer, right))
+        })
+    };
+    memory::edit(project, |edit| {
+        let withdrawn = text::count(edit.withdraw_examples(&known.scope.name, is_outdated)?, "example");
+        edit.describe(format!("withdrew {withdrawn} that {} no longer gives", suite.name));
+        Ok(())
+    })
 }
 
 pub fn study(runner: &Runner<'_>, scope: &Scope, report: &Report, cycle: &mut Cycle) -> Result<()> {
@@ -51,18 +77,21 @@ pub fn study(runner: &Runner<'_>, scope: &Scope, report: &Report, cycle: &mut Cy
 
 fn keep_examples(runner: &Runner<'_>, scope: &Scope, cases: &[Studied<'_>]) -> Result<u32> {
     memory::edit(runner.project, |edit| {
-        let room = MOST_IN_USE.saturating_sub(edit.in_use(&scope.name, InstinctKind::Example)?);
-        let mut added = 0;
+        let in_use = |edit: &Edit<'_>| edit.in_use(&scope.name, InstinctKind::Example);
+        let before = in_use(edit)?;
+        let mut room = MOST_IN_USE.saturating_sub(before);
         for &(case, result) in cases {
             let mark = case.fingerprint().and(&scope.name);
-            if added < room
+            if room > 0
                 && !is_marked(edit.tx, mark)?
                 && add_example(edit, runner, scope, (case, result), None)?
             {
                 set_mark(edit.tx, mark)?;
-                added += 1;
+                room -= 1;
             }
         }
+        // Some were there already, from a copy of the case or from before their marks were pruned.
+        let added = in_use(edit)?.saturating_sub(before);
         edit.describe(format!("added {} from {}", text::count(added, "example"), runner.suite.name));
         Ok(added)
     })
@@ -112,15 +141,19 @@ fn explain_all(
     let rules = memory::edit(runner.project, |edit| edit.in_use(&scope.name, InstinctKind::Rule))?;
     let most = runner.project.settings.learn.reflections_per_cycle.min(MOST_IN_USE.saturating_sub(rules));
     let turn = fresh.len().min(most as usize);
-    let trouble = OnceLock::new();
+    let (trouble, halted) = (OnceLock::new(), OnceLock::new());
     let fates = runner.each("explaining failures", turn, reflector.concurrency(), |index| {
-        if trouble.get().is_some() {
+        if halted.get().is_some() {
             return Ok(Explained::Waiting);
         }
         match ask(runner, reflector, fresh[index]) {
             Ok(reflection) => keep_lesson(runner, scope, fresh[index], reflection, mark(fresh[index].0)),
             Err(error) if *error.kind() == ErrorKind::Interrupted => Err(error),
             Err(error) => {
+                // Any other error may be about this case alone, which comes first again in the next cycle.
+                if matches!(error.kind(), ErrorKind::Limit | ErrorKind::Outage(_)) {
+                    let _ = halted.set(());
+                }
                 trouble.get_or_init(|| format!("some failures are not explained yet: {error}"));
                 Ok(Explained::Waiting)
             }

@@ -87,6 +87,35 @@ fn a_loop_backs_off_from_failures_that_teach_nothing_more() {
 }
 
 #[test]
+fn a_loop_backs_off_from_a_case_that_never_runs() {
+    let env = TestEnv::new();
+    let server = ModelServer::answering(|request| match &*request.last_turn() {
+        "0" => model_server::Step::raw(400, "{}"),
+        _ => model_server::Step::text("yes"),
+    });
+    let project = project_for(&env, &server, 3);
+    assert!(run_until(&project, project.now(), 60).contains("backing off"));
+    // The first cycle's error was news, so its score was not one for evolve.
+    let scores =
+        |db: &rusqlite::Connection| Ok(db.query_row("SELECT count(*) FROM scores", [], |row| row.get(0))?);
+    assert_eq!(project.store.read::<u32>(scores).unwrap() + 1, status(&project).unwrap().cycle_count);
+}
+
+#[test]
+fn a_running_loop_waits_for_a_suite_that_is_being_edited() {
+    let (env, server) = (TestEnv::new(), always("yes"));
+    let project = project_for(&env, &server, 1);
+    let step = |looped: &mut LearnLoop| {
+        looped.step(project.now(), &Cancel::default()).err().map(|error| error.kind().clone())
+    };
+    let mut running = LearnLoop::new(&project);
+    assert_eq!(step(&mut running), None);
+    env.write("s.csv", "input,expected\nhalf a row");
+    assert_eq!(step(&mut running), Some(ErrorKind::System));
+    assert_eq!(step(&mut LearnLoop::new(&project)), Some(ErrorKind::Invalid));
+}
+
+#[test]
 fn counted_cycles_wait_only_for_the_interval_that_they_are_given() {
     let (env, server) = (TestEnv::new(), always("yes"));
     let project = project_for(&env, &server, 1);
@@ -117,7 +146,8 @@ fn a_cycles_band_changes_at_80_65_and_50() {
 fn a_cycle_prunes_a_doubted_instinct_on_its_thirtieth_day() {
     let (env, server) = (TestEnv::new(), always("yes"));
     let project = project_for(&env, &server, 1);
-    let doubted = Instinct { pattern: "Shout".into(), confidence: 0.1, ..Instinct::default() };
+    let mut doubted = Instinct { pattern: "Shout".into(), ..Instinct::default() };
+    doubted.evidence.pairs.losses = 2;
     memory::import(&project, Archive { instincts: vec![doubted], ..Archive::default() }).unwrap();
     let thirty_days_on = project.now() + SignedDuration::from_hours(30 * 24);
     project.host.clock.set(thirty_days_on - SignedDuration::from_mins(1));

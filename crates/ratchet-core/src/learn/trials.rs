@@ -1,6 +1,7 @@
 //! Runs cases with and without instincts, within a budget, and updates confidence from the pairs.
 //!
-//! A style is tested as a bundle and a rule by itself, each against the case with no memory at all.
+//! A rule is tested by itself against no memory. A style is tested as a bundle against the proven rules,
+//! which every prompt gets, so that it has no credit for them.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -9,7 +10,7 @@ use jiff::SignedDuration;
 
 use super::{Cycle, learnable};
 use crate::Result;
-use crate::eval::{Briefing, Report, Runner};
+use crate::eval::{Briefing, Outcome, Report, Runner};
 use crate::memory::{
     self, Candidates, Instinct, InstinctId, InstinctKind, Key, Recalled, Scope, State, Style,
 };
@@ -33,7 +34,8 @@ enum Subject {
 struct Wanted {
     subject: Subject,
     place: usize,
-    recalled: Recalled,
+    with: Recalled,
+    without: Recalled,
 }
 
 struct Observed {
@@ -54,6 +56,7 @@ struct Trials<'a> {
     /// With the evidence of this cycle so far.
     scope: Scope,
     candidates: Vec<(usize, Candidates)>,
+    conditions: Key,
     outcomes: HashMap<Key, bool>,
     tried: HashSet<(Subject, Key)>,
     observed: Vec<Observed>,
@@ -70,11 +73,15 @@ pub fn test<'a>(
     let briefing = Briefing::new(runner)?;
     let with_candidates = |place| Ok((place, briefing.candidates(place)?));
     let current = memory::scopes(runner.project)?.into_iter().find(|current| current.name == scope.name);
+    // A case that cannot be run would come first in every round.
+    let usable =
+        learnable(runner.suite).into_iter().filter(|&place| report.results[place].outcome != Outcome::Error);
     let mut trials = Trials {
         runner,
         cycle,
         scope: current.unwrap_or_else(|| scope.clone()),
-        candidates: learnable(runner.suite).into_iter().map(with_candidates).collect::<Result<_>>()?,
+        candidates: usable.map(with_candidates).collect::<Result<_>>()?,
+        conditions: runner.conditions()?,
         outcomes: HashMap::new(),
         tried: HashSet::new(),
         observed: Vec::new(),
@@ -102,7 +109,8 @@ pub fn reopen(runner: &Runner<'_>, scope: &Scope) -> Result<()> {
         edit.tx.execute("DELETE FROM learn_outcomes", [])?;
         edit.describe(format!("the score of {} fell, so its styles are on trial again", scope.name));
         let forget = |scope: &mut Scope| scope.styles.retain(|record| record.target != runner.target_name);
-        edit.update_scope(&scope.name, forget).map(drop)
+        let scope = edit.update_scope(&scope.name, forget)?;
+        edit.judge_examples(&scope).map(drop)
     })
 }
 
@@ -148,9 +156,13 @@ impl Trials<'_> {
         let wanted = open.map(|(place, found)| Wanted {
             subject,
             place: *place,
-            recalled: found.select(Some(style), budget),
+            with: found.select(Some(style), budget),
+            without: found.select(None, budget),
         });
-        wanted.filter(|wanted| !wanted.recalled.instincts.is_empty()).take(most).collect()
+        wanted
+            .filter(|wanted| wanted.with.instincts.len() > wanted.without.instincts.len())
+            .take(most)
+            .collect()
     }
 
     /// Tries each rule alone, the most promising first, unless rules are known to do little for this model.
@@ -164,8 +176,8 @@ impl Trials<'_> {
                 let rank = (rule.state, Reverse(rule.confidence.to_bits()), rule.id);
                 let pairs = by_rule.entry(rank).or_default();
                 if pairs.len() < PAIRS_PER_RULE {
-                    let recalled = Recalled { instincts: vec![rule.clone()] };
-                    pairs.push(Wanted { subject: Subject::Rule(rule.id), place: *place, recalled });
+                    let (with, without) = (Recalled { instincts: vec![rule.clone()] }, Recalled::default());
+                    pairs.push(Wanted { subject: Subject::Rule(rule.id), place: *place, with, without });
                 }
             }
         }
@@ -173,7 +185,7 @@ impl Trials<'_> {
     }
 
     fn outcome_key(&self, place: usize, instincts: &[InstinctId]) -> Key {
-        let case = self.runner.suite.cases[place].fingerprint().and(&self.runner.target_name);
+        let case = self.runner.suite.cases[place].fingerprint().and(self.conditions.bytes());
         instincts.iter().fold(case, |key, id| key.and(id.0.to_le_bytes()))
     }
 
@@ -196,10 +208,9 @@ impl Trials<'_> {
 
     /// Completes those of the pairs that the budget allows. Returns whether there were any.
     fn run(&mut self, wanted: Vec<Wanted>) -> Result<bool> {
-        let bare = Recalled::default();
         let (mut runs, mut planned) = (Vec::new(), HashSet::new());
-        for Wanted { place, recalled, .. } in &wanted {
-            let halves = [recalled, &bare].map(|half| (self.outcome_key(*place, &half.ids()), half));
+        for Wanted { place, with, without, .. } in &wanted {
+            let halves = [with, without].map(|half| (self.outcome_key(*place, &half.ids()), half));
             let missing: Vec<_> = halves
                 .into_iter()
                 .filter(|(key, _)| !self.outcomes.contains_key(key) && !planned.contains(key))
@@ -217,8 +228,13 @@ impl Trials<'_> {
             .run("testing instincts", runs.len(), |index| Ok((runs[index].0, runs[index].1.clone())))?;
         self.cycle.trial_runs += runs.len() as u32;
         if let Some(error) = run.trouble {
-            (self.runs_left, self.more_to_run) = (0, true);
-            self.cycle.warnings.push(format!("some instincts are not tested yet: {error}"));
+            if run.halted || error.outage().is_some() {
+                (self.runs_left, self.more_to_run) = (0, true);
+            }
+            let warning = format!("some instincts are not tested yet: {error}");
+            if !self.cycle.warnings.contains(&warning) {
+                self.cycle.warnings.push(warning);
+            }
         }
         let results = runs.iter().zip(&run.results);
         self.remember(
@@ -230,10 +246,12 @@ impl Trials<'_> {
         Ok(self.observed.len() > before)
     }
 
-    fn observe(&mut self, Wanted { subject, place, recalled }: &Wanted) {
-        let (case, instincts) = (&self.runner.suite.cases[*place], recalled.ids());
+    fn observe(&mut self, Wanted { subject, place, with, without }: &Wanted) {
+        let (case, instincts) = (&self.runner.suite.cases[*place], with.ids());
+        self.tried.insert((*subject, case.key()));
         let outcome = |instincts| self.outcomes.get(&self.outcome_key(*place, instincts)).copied();
-        let (Some(with), Some(without)) = (outcome(&instincts), outcome(&[])) else { return };
+        let without = without.ids();
+        let (Some(with), Some(without)) = (outcome(&instincts), outcome(&without)) else { return };
         let pair = Pair {
             with,
             without,
@@ -242,30 +260,28 @@ impl Trials<'_> {
         if let Subject::Style(style) = *subject {
             let mut record = self.record(style);
             record.evidence.count(case.key(), pair);
-            record.state = record.state.after(record.evidence.pairs.verdict());
+            record.state = record.state.after(&record.evidence.pairs);
             self.scope.set_record(record);
         }
-        self.tried.insert((*subject, case.key()));
         self.observed.push(Observed { subject: *subject, case: case.key(), instincts, pair });
     }
 
     /// Stores all the evidence as one change.
     fn finish(self) -> Result<Tested> {
         let best = self.scope.best_style(&self.runner.target_name);
-        // Examples answer for the style that they are used in, not for one that buries them under bad rules.
-        let credited = best.filter(|best| *best != Style::Rules).unwrap_or(Style::Examples);
-        let bundle = self.record(credited).state;
+        // Where rules are in the prompt too, they may be what helps or harms.
+        let credited = best.filter(|best| best.is_of_examples()).unwrap_or(Style::Examples);
+        let bundle_proven = self.scope.examples_proven();
         let mut by_instinct = BTreeMap::<InstinctId, Vec<&Observed>>::new();
         for observed in &self.observed {
             observed.instincts.iter().for_each(|id| by_instinct.entry(*id).or_default().push(observed));
         }
-        let weigh = |instinct: &mut Instinct, Observed { subject, case, pair, .. }: &Observed| match *subject
-        {
-            Subject::Rule(_) => instinct.observe(*case, *pair),
-            Subject::Style(style) if style == credited && instinct.kind == InstinctKind::Example => {
-                instinct.observe_in_bundle(*case, *pair, bundle)
-            }
-            Subject::Style(_) => false,
+        let weigh = |instinct: &mut Instinct, Observed { subject, case, pair, .. }: &Observed| {
+            let is_tested = match *subject {
+                Subject::Rule(_) => true,
+                Subject::Style(style) => style == credited && instinct.kind == InstinctKind::Example,
+            };
+            is_tested && instinct.observe(*case, *pair, bundle_proven)
         };
         let cycle = self.cycle;
         memory::edit(self.runner.project, |edit| {
@@ -280,6 +296,7 @@ impl Trials<'_> {
                 cycle.proven += u32::from(became == Some(State::Proven));
                 cycle.retired += u32::from(became == Some(State::Retired));
             }
+            cycle.proven += edit.judge_examples(&self.scope)?;
             let style = best.map_or("proven rules only", Style::as_str);
             edit.describe(format!(
                 "weighed {}; style in use: {style}",

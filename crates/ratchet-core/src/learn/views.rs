@@ -35,7 +35,7 @@ pub struct StyleStanding {
     pub style: Style,
     pub state: State,
     pub in_use: bool,
-    /// Points of pass rate over no memory, on the cases that chose it. The held-out score is the fair one.
+    /// Points of pass rate over proven rules alone, on the cases that chose it. The held-out score is the fair one.
     pub gain: f64,
     pub pairs: Tally,
 }

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::Key;
 use crate::stats::{MOST_PAIRS, Pair, Tally, Verdict};
-use crate::word_enum;
+use crate::{Error, Result, word_enum};
 
 word_enum! {
     #[derive(Default)]
@@ -21,12 +21,14 @@ word_enum! {
 }
 
 impl State {
+    /// A proof lapses once later pairs undo it. Retirement is for good.
     #[must_use]
-    pub fn after(self, verdict: Verdict) -> Self {
-        match (self, verdict) {
+    pub fn after(self, pairs: &Tally) -> Self {
+        match (self, pairs.verdict()) {
             (Self::Retired, _) | (_, Verdict::DoesNotHelp) => Self::Retired,
             (_, Verdict::Helps) => Self::Proven,
-            (_, Verdict::Undecided) => self,
+            (Self::Proven, Verdict::Undecided) if pairs.upholds_proof() => Self::Proven,
+            (_, Verdict::Undecided) => Self::Trial,
         }
     }
 }
@@ -41,6 +43,20 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// Refuses what no testing could have gathered.
+    pub(super) fn check(&self) -> Result<()> {
+        let Self { pairs, cases } = self;
+        if pairs.pairs() > MOST_PAIRS
+            || cases.len() > MOST_PAIRS as usize
+            || pairs.weak_failures > pairs.both_failed
+        {
+            return Err(Error::invalid(format!(
+                "its evidence does not add up to at most {MOST_PAIRS} pairs"
+            )));
+        }
+        Ok(())
+    }
+
     /// A case counts once: running it again would pass off one fact as many.
     pub fn wants(&self, case: Key) -> bool {
         self.pairs.pairs() < MOST_PAIRS && !self.cases.contains(&case)

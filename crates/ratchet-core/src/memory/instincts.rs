@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::rows::{self, Table};
-use super::{Edit, Example, Instinct, InstinctId, InstinctKind, Key, State, edit};
+use super::{Edit, Example, Instinct, InstinctId, InstinctKind, Key, Scope, State, edit};
 use crate::store::{Millis, Page, Paging, Tx};
 use crate::{Error, Project, Result, text};
 
@@ -88,6 +88,35 @@ impl Edit<'_> {
         instinct.updated = self.tx.now;
         self.put(&instinct)?;
         Ok(Some(instinct))
+    }
+
+    /// Gives or takes back the proof that examples have from their bundle. Returns how many gained it.
+    pub fn judge_examples(&mut self, scope: &Scope) -> Result<u32> {
+        let mut proven = 0;
+        for mut example in self.examples(&scope.name)? {
+            let was = example.state;
+            example.judge(scope.examples_proven());
+            if example.state != was {
+                proven += u32::from(example.state == State::Proven);
+                self.put(&Instinct { updated: self.tx.now, ..example })?;
+            }
+        }
+        Ok(proven)
+    }
+
+    /// Removes the examples of a suite that `is_outdated` picks, and returns their number.
+    pub fn withdraw_examples(
+        &mut self,
+        scope: &str,
+        is_outdated: impl FnMut(&Instinct) -> bool,
+    ) -> Result<usize> {
+        let outdated: Vec<_> = self.examples(scope)?.into_iter().filter(is_outdated).collect();
+        outdated.iter().try_for_each(|example| self.remove(example))?;
+        Ok(outdated.len())
+    }
+
+    fn examples(&self, scope: &str) -> Result<Vec<Instinct>> {
+        rows::select(self.tx, IN_USE, (scope, InstinctKind::Example))
     }
 
     /// How many instincts of one kind a suite has in use.

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::{Evidence, InstinctId, Key, LessonId, State};
 use crate::redact::redact;
-use crate::stats::{Pair, Verdict};
+use crate::stats::Pair;
 use crate::{Error, Result, text, word_enum};
 
 /// The most bytes in one text of a lesson or an instinct.
@@ -150,28 +150,25 @@ impl Instinct {
         self.state != State::Retired && self.origin != Some(case) && self.evidence.wants(case)
     }
 
-    /// Takes in a pair of runs that differ in this instinct alone. Returns whether it counted.
-    pub fn observe(&mut self, case: Key, pair: Pair) -> bool {
-        self.weigh(case, pair, |own| own.evidence.pairs.verdict())
-    }
-
-    /// Takes in a pair of runs that differ in a bundle of examples. Each example meets too few cases
-    /// to be proven alone, so it shares the bundle's proof once it has had a part in the gain.
-    pub fn observe_in_bundle(&mut self, case: Key, pair: Pair, bundle: State) -> bool {
-        self.weigh(case, pair, |own| match own.evidence.pairs.verdict() {
-            Verdict::DoesNotHelp => Verdict::DoesNotHelp,
-            _ if bundle == State::Proven && own.evidence.pairs.gain() > 0.0 => Verdict::Helps,
-            _ => Verdict::Undecided,
-        })
-    }
-
-    fn weigh(&mut self, case: Key, pair: Pair, verdict: impl FnOnce(&Self) -> Verdict) -> bool {
+    /// Takes in a pair of runs that differ in this rule alone, or in a bundle of examples. Returns whether it counted.
+    pub fn observe(&mut self, case: Key, pair: Pair, bundle_proven: bool) -> bool {
         let counted = self.wants(case) && self.evidence.count(case, pair);
         if counted {
-            self.confidence = self.evidence.pairs.confidence();
-            self.state = self.state.after(verdict(self));
+            self.judge(bundle_proven);
         }
         counted
+    }
+
+    /// Sets state and confidence by the evidence. An example meets too few cases to be proven alone,
+    /// so it shares its bundle's proof while it has a part in the gain.
+    pub(super) fn judge(&mut self, bundle_proven: bool) {
+        let pairs = &self.evidence.pairs;
+        self.confidence = pairs.confidence();
+        self.state = match (self.kind, self.state.after(pairs)) {
+            (InstinctKind::Rule, state) | (_, state @ State::Retired) => state,
+            _ if bundle_proven && pairs.gain() > 0.0 => State::Proven,
+            _ => State::Trial,
+        };
     }
 }
 

@@ -1,11 +1,12 @@
 //! Writing, listing and deleting lessons.
 
+use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::rows::{self, Table};
-use super::words::{likeness, terms, words};
+use super::words::{likeness, only_adds, terms, words};
 use super::{Edit, Instinct, InstinctId, Key, Lesson, LessonId, edit, index};
 use crate::store::{Page, Paging};
 use crate::{Error, Project, Result, text};
@@ -82,6 +83,7 @@ fn near_duplicate(db: &Connection, new: &Lesson) -> Result<Option<Lesson>> {
     }
     Ok(near.into_iter().find(|old| {
         likeness(&old.fix, &new.fix) >= SAME_FIX
+            && only_adds(&old.fix, &new.fix)
             && decisive_words(&old.fix) == decisive_words(&new.fix)
             && (new.scope.is_some() || likeness(&old.issue, &new.issue) >= SAME_ISSUE)
     }))
@@ -126,6 +128,17 @@ pub fn delete_lesson(project: &Project, id: LessonId) -> Result<Vec<InstinctId>>
         edit.remove(&lesson)?;
         edit.describe(format!("deleted {id} and withdrew {}", text::count(withdrawn.len(), "instinct")));
         Ok(withdrawn)
+    })
+}
+
+/// Removes the lessons of suites that no instinct rests on, and that were last learned before `before`.
+pub(super) fn prune(project: &Project, before: Timestamp) -> Result<()> {
+    edit(project, |edit| {
+        let mut spent: Vec<Lesson> =
+            rows::select(edit.tx, "WHERE id NOT IN (SELECT lesson FROM instinct_lessons)", [])?;
+        spent.retain(|lesson| lesson.scope.is_some() && lesson.updated < before);
+        edit.describe(format!("pruned {} that no instinct rests on", text::count(spent.len(), "lesson")));
+        spent.iter().try_for_each(|lesson| edit.remove(lesson))
     })
 }
 

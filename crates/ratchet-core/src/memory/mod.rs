@@ -30,7 +30,7 @@ pub use items::{Example, Instinct, InstinctKind, Lesson};
 use jiff::Timestamp;
 pub(crate) use lessons::Source;
 pub use lessons::{NewLesson, add_lesson, delete_lesson, lesson, lessons};
-pub use publish::{SkillGroup, export_block, export_skill, skill_groups};
+pub use publish::{Published, SkillGroup, export_block, export_skill, skill_groups};
 pub(crate) use recall::{Candidates, Query};
 pub use recall::{Recalled, recall, recall_for_suite};
 pub(crate) use reflect::{Failure, Reflection, reflect};
@@ -38,17 +38,20 @@ pub use reflect::{Retry, lesson_of_retry};
 pub(crate) use scopes::{Audience, audience};
 pub use scopes::{Retrieval, Scope, Style, StyleRecord, scopes};
 pub(crate) use sentences::Sentences;
-pub use transfer::{Archive, Imported, export, import, import_file};
+#[cfg(test)]
+pub(crate) use transfer::import;
+pub use transfer::{Archive, Imported, export, export_file, import_file};
 pub(crate) use words::likeness;
 
 use crate::store::Millis;
 use crate::{Project, Result};
 
-/// Forgets how to undo changes made before `before`, and sentence vectors as old. Memory itself stays.
+/// Forgets how to undo changes made before `before`, and sentence vectors and spent lessons as old.
 pub fn prune(project: &Project, before: Timestamp) -> Result<()> {
     project.store.write(|tx| {
         tx.execute("DELETE FROM memory_changes WHERE at < ?", [Millis(before)])?;
         tx.execute("DELETE FROM memory_vectors WHERE at < ?", [Millis(before)])?;
         Ok(())
-    })
+    })?;
+    lessons::prune(project, before)
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -15,6 +17,8 @@ use crate::{Error, Project, Result, text};
 const BEGIN: &str = "<!-- ratchet:instincts:begin -->";
 const END: &str = "<!-- ratchet:instincts:end -->";
 const LARGEST_FILE: u64 = 8 << 20;
+/// Agents read the file with every prompt, and Codex only its first 32 KiB.
+const LARGEST_BLOCK: usize = 16 << 10;
 const SMALLEST_GROUP: usize = 3;
 /// Groups are looked for among this many of the most confident instincts.
 const GROUPED: u32 = 2000;
@@ -26,6 +30,13 @@ pub struct SkillGroup {
     pub instincts: Vec<InstinctId>,
     pub suggested_skill_name: String,
     pub avg_confidence: f64,
+}
+
+/// How many proven instincts a block holds, and how many more did not fit.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Published {
+    pub written: usize,
+    pub left_out: usize,
 }
 
 /// Groups of three or more instincts in use, none under 0.5 confidence, the most confident group first.
@@ -66,19 +77,18 @@ fn skill_name(text: &str) -> String {
 }
 
 /// Writes the proven instincts between ratchet's markers in a Markdown file, and leaves the rest of it as it is.
-/// Returns how many there are.
-pub fn export_block(project: &Project, path: &Path, theme: Option<&str>) -> Result<usize> {
-    let proven = proven(project, theme)?;
+pub fn export_block(project: &Project, path: &Path, theme: Option<&str>) -> Result<Published> {
+    let (lines, published) = proven_lines(project, theme)?;
     let old = read_markdown(path)?;
     // With none left, a block from earlier must still be emptied.
-    if !proven.is_empty() || old.contains(BEGIN) {
-        text::write_atomically(path, with_block(path, &old, &proven)?.as_bytes())?;
+    if !lines.is_empty() || old.contains(BEGIN) {
+        text::write_atomically(path, with_block(path, &old, &lines)?.as_bytes())?;
     }
-    Ok(proven.len())
+    Ok(published)
 }
 
-/// Writes the proven instincts as `SKILL.md` in `folder`, whose name is the skill's. Returns how many there are.
-pub fn export_skill(project: &Project, folder: &Path, theme: Option<&str>) -> Result<usize> {
+/// Writes the proven instincts as `SKILL.md` in `folder`, whose name is the skill's.
+pub fn export_skill(project: &Project, folder: &Path, theme: Option<&str>) -> Result<Published> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     if name.is_empty() || name.len() > 64 || name != skill_name(&name) {
         return Err(Error::invalid(format!("`{name}` cannot be the name of a skill")).with_hint(
@@ -89,24 +99,43 @@ pub fn export_skill(project: &Project, folder: &Path, theme: Option<&str>) -> Re
     if path.exists() {
         return export_block(project, &path, theme);
     }
-    let proven = proven(project, theme)?;
-    if !proven.is_empty() {
+    let (lines, published) = proven_lines(project, theme)?;
+    if !lines.is_empty() {
         let about =
             theme.map_or_else(|| "this project".to_owned(), |theme| skill_name(theme).replace('-', " "));
         let head = format!(
             "---\nname: \"{name}\"\ndescription: Rules and worked examples that measurably improved answers. \
              Use when working on {about}.\n---\n"
         );
-        text::write_atomically(&path, with_block(&path, &head, &proven)?.as_bytes())?;
+        text::write_atomically(&path, with_block(&path, &head, &lines)?.as_bytes())?;
     }
-    Ok(proven.len())
+    Ok(published)
 }
 
-fn proven(project: &Project, wanted: Option<&str>) -> Result<Vec<Instinct>> {
+/// Rules before examples and the most confident first, as many as fit.
+fn proven_lines(project: &Project, wanted: Option<&str>) -> Result<(String, Published)> {
     let clause = "WHERE state = 'proven' ORDER BY kind DESC, confidence DESC, id";
     let mut proven: Vec<Instinct> = project.store.read(|db| rows::select(db, clause, []))?;
     proven.retain(|instinct| wanted.is_none_or(|wanted| theme(instinct) == wanted.to_lowercase()));
-    Ok(proven)
+    let (mut lines, mut published) = (String::new(), Published::default());
+    for line in proven.iter().map(|instinct| inert(&line(instinct)) + "\n") {
+        if lines.len() + line.len() <= LARGEST_BLOCK {
+            lines += &line;
+            published.written += 1;
+        } else {
+            published.left_out += 1;
+        }
+    }
+    Ok((lines, published))
+}
+
+/// A model wrote the line. It must not end the block, nor make an agent import a file, as `@path` does,
+/// nor make a skill run a command, as an exclamation mark beside backticks does.
+fn inert(line: &str) -> String {
+    static IMPORT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(^|[^\p{L}\p{N}\\])@").expect("a valid pattern"));
+    let line = IMPORT.replace_all(line, r"$1\@");
+    line.replace("<!--", "&lt;!--").replace("!`", "!\\`").replace("`!", "`\\!")
 }
 
 /// Not `read_text`: a byte order mark has to be written back.
@@ -117,11 +146,8 @@ fn read_markdown(path: &Path) -> Result<String> {
     })
 }
 
-fn with_block(path: &Path, old: &str, proven: &[Instinct]) -> Result<String> {
+fn with_block(path: &Path, old: &str, lines: &str) -> Result<String> {
     let newline = if old.contains("\r\n") { "\r\n" } else { "\n" };
-    // A model wrote these lines, and must not be able to end the block.
-    let lines: String =
-        proven.iter().map(|instinct| line(instinct).replace("<!--", "&lt;!--") + "\n").collect();
     let block = format!("{BEGIN}\n## Proven instincts\n\n{lines}{END}").replace('\n', newline);
     match (&old.match_indices(BEGIN).collect::<Vec<_>>()[..], &old.match_indices(END).collect::<Vec<_>>()[..])
     {

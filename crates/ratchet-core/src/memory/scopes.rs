@@ -30,7 +30,7 @@ word_enum! {
     }
 }
 
-/// What a style is worth to one model: its instincts as a bundle, against none.
+/// What a style is worth to one model: its instincts as a bundle, against proven rules alone.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct StyleRecord {
     pub target: String,
@@ -52,7 +52,19 @@ pub struct Scope {
     pub styles: Vec<StyleRecord>,
 }
 
+impl Style {
+    /// Whether it adds examples and nothing else, so that what it gains is theirs.
+    pub fn is_of_examples(self) -> bool {
+        matches!(self, Self::Examples | Self::Agreeing)
+    }
+}
+
 impl Scope {
+    /// Whether its examples, as a bundle, are proven to help some model.
+    pub fn examples_proven(&self) -> bool {
+        self.styles.iter().any(|record| record.style.is_of_examples() && record.state == State::Proven)
+    }
+
     pub fn record(&self, target: &str, style: Style) -> StyleRecord {
         let known = self.styles.iter().find(|record| record.target == target && record.style == style);
         known.cloned().unwrap_or_else(|| StyleRecord {
@@ -68,7 +80,7 @@ impl Scope {
         self.styles.push(new);
     }
 
-    /// The style that has gained most for `target`. None when all that were tried did worse than no memory.
+    /// The style that has gained most for `target`. None when all that were tried did harm.
     pub fn best_style(&self, target: &str) -> Option<Style> {
         let records = Style::ALL.iter().map(|&style| self.record(target, style));
         let tried: Vec<_> = records.filter(|record| record.evidence.pairs.pairs() > 0).collect();

@@ -59,6 +59,15 @@ fn near_duplicates_merge_but_opposites_do_not() {
         first.id
     );
     assert_eq!(counts(&project).unwrap().instincts, 2);
+    for fixes in [
+        ["Use tabs instead of spaces", "Use spaces instead of tabs"],
+        [
+            "Send late parcel refund claims straight to the billing desk",
+            "Send late parcel refund claims straight to the shipping desk",
+        ],
+    ] {
+        assert_eq!(fixes.map(|fix| teach(&project, "wrong", fix).occurrences), [1, 1], "{fixes:?}");
+    }
 }
 
 #[test]
@@ -123,7 +132,7 @@ fn what_a_suite_taught_stays_with_it_until_a_rule_is_proven() {
     let learned = put(&project, Instinct { scope, ..rule("A refund needs the order number") });
     assert!(recall(&project, "refund my order", 500).unwrap().instincts.is_empty());
     let win = Pair { with: true, without: false, in_weak_area: false };
-    let prove = |instinct: &mut Instinct| (0..7).all(|case| instinct.observe(Key(case), win));
+    let prove = |instinct: &mut Instinct| (0..7).all(|case| instinct.observe(Key(case), win, false));
     edit(&project, |edit| edit.update_instinct(learned.id, prove)).unwrap();
     assert_eq!(recall(&project, "refund my order", 500).unwrap().ids(), [learned.id]);
 }
@@ -132,7 +141,41 @@ fn what_a_suite_taught_stays_with_it_until_a_rule_is_proven() {
 fn a_case_counts_once_and_never_for_its_own_instinct() {
     let win = Pair { with: true, without: false, in_weak_area: false };
     let mut instinct = Instinct { origin: Some(Key(1)), ..rule("x") };
-    assert_eq!([1, 2, 2, 3].map(|case| instinct.observe(Key(case), win)), [false, true, false, true]);
+    assert_eq!([1, 2, 2, 3].map(|case| instinct.observe(Key(case), win, false)), [false, true, false, true]);
+}
+
+#[test]
+fn a_proof_lapses_when_later_pairs_undo_it() {
+    let example = Instinct { kind: InstinctKind::Example, ..rule("x") };
+    for (mut instinct, wins, losses) in [(rule("x"), 7, 4), (example, 1, 1)] {
+        for case in 0..wins + losses {
+            assert_eq!(instinct.state == State::Proven, case >= wins, "{case} of {wins}");
+            instinct.observe(
+                Key(case),
+                Pair { with: case < wins, without: case >= wins, in_weak_area: false },
+                true,
+            );
+        }
+        assert_eq!(instinct.state, State::Trial);
+    }
+}
+
+#[test]
+fn retention_removes_only_a_suites_lessons_that_no_instinct_rests_on() {
+    let env = TestEnv::new();
+    let project = open(&env);
+    let source = Source { scope: "s.csv", case: Key(1), input: "x" };
+    for (fix, source) in [("Spent", Some(&source)), ("By hand", None), ("In use", Some(&source))] {
+        let new = NewLesson { issue: "x".into(), fix: fix.into(), ..NewLesson::default() };
+        edit(&project, |edit| edit.write_lesson(new, source)).unwrap();
+    }
+    [1, 2].into_iter().for_each(|id| drop(delete_instinct(&project, InstinctId(id)).unwrap()));
+    let left = |before| {
+        prune(&project, before).unwrap();
+        export(&project).unwrap().lessons.into_iter().map(|lesson| lesson.fix).collect::<Vec<_>>()
+    };
+    assert_eq!(left(project.now()).len(), 3);
+    assert_eq!(left(Timestamp::MAX), ["By hand", "In use"]);
 }
 
 #[test]
@@ -214,7 +257,11 @@ fn simulate(effect: f64) -> (f64, f64) {
                 draw if draw < 0.2 + effect => (false, true),
                 _ => [random.bool(); 2].into(),
             };
-            assert!(instinct.observe(Key(random.i64(..)), Pair { with, without, in_weak_area: false }));
+            assert!(instinct.observe(
+                Key(random.i64(..)),
+                Pair { with, without, in_weak_area: false },
+                false
+            ));
             pairs += 1;
         }
         proven += u32::from(instinct.state == State::Proven);

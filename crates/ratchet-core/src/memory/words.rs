@@ -12,13 +12,27 @@ pub type Terms = BTreeSet<String>;
 /// The words of `text` that say what it is about, without their endings.
 pub fn terms(text: &str) -> Terms {
     let mut terms = Terms::new();
-    for word in words(&text.to_lowercase()).filter(|word| !is_filler(word)) {
-        terms.insert(stem(word).to_owned());
+    for term in stems(&text.to_lowercase()) {
+        terms.insert(term.to_owned());
         if terms.len() == MOST_TERMS {
             break;
         }
     }
     terms
+}
+
+/// Whether one text is the other with some terms added. Terms that are swapped or replaced can say the opposite.
+pub fn only_adds(first: &str, second: &str) -> bool {
+    let (first, second) = (first.to_lowercase(), second.to_lowercase());
+    let lies_in = |short: &str, long: &str| {
+        let mut long = stems(long);
+        stems(short).all(|term| long.any(|other| other == term))
+    };
+    lies_in(&first, &second) || lies_in(&second, &first)
+}
+
+fn stems(lower_case: &str) -> impl Iterator<Item = &str> {
+    words(lower_case).filter(|word| !is_filler(word)).map(stem)
 }
 
 /// Runs of letters and digits. Chinese and Japanese have no spaces, so each of their characters is a word.

@@ -10,6 +10,8 @@ pub const MOST_PAIRS: u32 = 400;
 const HELPFUL_SHARES: [f64; 4] = [0.6, 0.7, 0.8, 0.95];
 /// By Ville's inequality, chance reaches this ratio one time in twenty at most, however often we look.
 const ACCEPT_AT: f64 = 20.0;
+/// No fewer wins reach that ratio.
+const FEWEST_WINS: u32 = 7;
 const GIVE_UP_AT: f64 = 0.2;
 /// The part of a loss that failing both ways in a weak area counts for.
 const WEAK_FAILURE: f64 = 0.1;
@@ -62,13 +64,22 @@ impl Tally {
 
     /// The sequential test, which may be asked after every pair.
     pub fn verdict(&self) -> Verdict {
-        let (wins, losses) = (f64::from(self.wins), f64::from(self.losses));
-        let ratio = |share: f64| (wins * (2.0 * share).ln() + losses * (2.0 - 2.0 * share).ln()).exp();
-        match HELPFUL_SHARES.map(ratio).iter().sum::<f64>() / HELPFUL_SHARES.len() as f64 {
+        match self.likelihood_ratio() {
             ACCEPT_AT.. => Verdict::Helps,
             ..=GIVE_UP_AT => Verdict::DoesNotHelp,
             _ => Verdict::Undecided,
         }
+    }
+
+    /// Whether it could have been accepted, and still speaks more for a gain than for chance.
+    pub fn upholds_proof(&self) -> bool {
+        self.wins >= FEWEST_WINS && self.likelihood_ratio() >= 1.0
+    }
+
+    fn likelihood_ratio(&self) -> f64 {
+        let (wins, losses) = (f64::from(self.wins), f64::from(self.losses));
+        let ratio = |share: f64| (wins * (2.0 * share).ln() + losses * (2.0 - 2.0 * share).ln()).exp();
+        HELPFUL_SHARES.map(ratio).iter().sum::<f64>() / HELPFUL_SHARES.len() as f64
     }
 
     /// The posterior probability that it wins more pairs than it loses, from a uniform prior.
@@ -94,8 +105,8 @@ mod tests {
 
     #[test]
     fn proof_takes_seven_straight_wins() {
-        assert_eq!(tally(6, 0).verdict(), Verdict::Undecided);
-        assert_eq!(tally(7, 0).verdict(), Verdict::Helps);
+        assert_eq!(tally(FEWEST_WINS - 1, 0).verdict(), Verdict::Undecided);
+        assert_eq!(tally(FEWEST_WINS, 0).verdict(), Verdict::Helps);
         assert_eq!(tally(0, 2).verdict(), Verdict::Undecided);
         assert_eq!(tally(0, 3).verdict(), Verdict::DoesNotHelp);
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::tz::TimeZone;
 use ratchet_core::memory::{
     self, Change, ChangeDetail, ChangeId, Example, Instinct, InstinctFilter, InstinctId, InstinctKind,
-    NewInstinct, SkillGroup, State,
+    NewInstinct, Published, SkillGroup, State,
 };
 use ratchet_core::store::Paging;
 use ratchet_core::text::{count, one_line};
@@ -156,17 +156,21 @@ impl Instincts {
 impl Export {
     fn run(self, project: &Project, out: Output) -> Result<()> {
         let theme = self.theme.as_deref();
-        let (written, file) = match (self.skill, self.file) {
+        let (Published { written, left_out }, file) = match (self.skill, self.file) {
             (Some(folder), _) => (memory::export_skill(project, &folder, theme)?, folder.join("SKILL.md")),
             (_, Some(file)) if file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md")) => {
                 (memory::export_block(project, &file, theme)?, file)
             }
             (_, file) => return export_json(project, out, file),
         };
-        out.report(&serde_json::json!({ "file": file.to_string_lossy(), "instincts": written }), |_| {
-            match written {
-                0 => format!("No instinct is proven, so {} gets none.", file.display()),
-                _ => format!("Wrote {} to {}.", count(written, "proven instinct"), file.display()),
+        let report =
+            serde_json::json!({ "file": file.to_string_lossy(), "instincts": written, "left_out": left_out });
+        out.report(&report, |_| {
+            let wrote = format!("Wrote {} to {}", count(written, "proven instinct"), file.display());
+            match (written, left_out) {
+                (0, 0) => format!("No instinct is proven, so {} gets none.", file.display()),
+                (_, 0) => format!("{wrote}."),
+                _ => format!("{wrote}; {left_out} more would make it too long."),
             }
         });
         Ok(())

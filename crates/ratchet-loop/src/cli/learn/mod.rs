@@ -7,7 +7,7 @@ mod runs;
 use std::path::PathBuf;
 
 use ratchet_core::store::{Page, Paging};
-use ratchet_core::text::{self, count};
+use ratchet_core::text::count;
 use ratchet_core::{Project, Result, memory};
 use serde::Serialize;
 
@@ -78,7 +78,13 @@ impl Import {
     fn run(self, project: &Project, out: Output) -> Result<()> {
         out.report(&memory::import_file(project, &self.file)?, |added| {
             let (lessons, instincts) = (count(added.lessons, "lesson"), count(added.instincts, "instinct"));
-            format!("Imported {lessons} and {instincts}; {} were here already.", added.skipped)
+            let unproven = match added.unproven {
+                0 => String::new(),
+                some => {
+                    format!(" The file calls {} proven without the evidence for it.", count(some, "instinct"))
+                }
+            };
+            format!("Imported {lessons} and {instincts}; {} were here already.{unproven}", added.skipped)
         });
         Ok(())
     }
@@ -86,12 +92,11 @@ impl Import {
 
 /// Writes all of memory as JSON, to `file` or to standard output.
 fn export_json(project: &Project, out: Output, file: Option<PathBuf>) -> Result<()> {
-    let archive = memory::export(project)?;
     let Some(file) = file else {
-        Output { json: true }.report(&archive, |_| String::new());
+        Output { json: true }.report(&memory::export(project)?, |_| String::new());
         return Ok(());
     };
-    text::write_atomically(&file, &serde_json::to_vec_pretty(&archive)?)?;
+    let archive = memory::export_file(project, &file)?;
     let (lessons, instincts) = (archive.lessons.len(), archive.instincts.len());
     out.report(
         &serde_json::json!({ "file": file.to_string_lossy(), "lessons": lessons, "instincts": instincts }),

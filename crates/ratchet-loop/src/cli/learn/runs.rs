@@ -191,7 +191,7 @@ fn describe(status: &Status) -> String {
                 format!("{} won, {} lost of {}", style.pairs.wins, style.pairs.losses, style.pairs.pairs());
             [style.style.to_string(), format!("{:+.0}", style.gain), record, format!("{}{used}", style.state)]
         });
-        text += &(table(["STYLE", "GAIN", "PAIRS AGAINST NO MEMORY", "STATE"], rows) + "\n");
+        text += &(table(["STYLE", "GAIN", "PAIRS WITH AND WITHOUT", "STATE"], rows) + "\n");
     }
     if let Some(last) = status.recent_cycles.first() {
         let _ = write!(text, "{BOLD}{}: {}{BOLD:#}\n{}", last.run.suite, last.run, advice(&last.run));

@@ -126,6 +126,71 @@ fn a_corrected_answer_replaces_its_example() {
 }
 
 #[test]
+fn a_case_that_is_corrected_or_held_out_loses_its_example_though_nothing_fails() {
+    let server = model(|_| "right".into());
+    let env = env_with(&server);
+    env.write("s.csv", "input,expected\na,typo\nb,right\nc,right\n");
+    json(&env, 1, &["learn", "s.csv", "--cycles", "1"]);
+    env.write("s.csv", "input,expected,held_out\na,right,\nb,right,yes\nc,right,\n");
+    json(&env, 0, &["learn", "s.csv", "--cycles", "1"]);
+    assert_eq!(column(&json(&env, 0, &["instincts"]), "pattern"), json!(["c → right"]));
+}
+
+#[test]
+fn examples_get_no_proof_from_a_rule_beside_them() {
+    let server = shouter("Answer in capitals.");
+    let env = env_with(&server);
+    for count in [12, 36] {
+        env.write("s.csv", words(count));
+        json(&env, 1, &["learn", "s.csv", "--cycles", "2"]);
+    }
+    assert_eq!(column(&json(&env, 0, &["instincts", "--state", "proven"]), "kind"), json!(["rule"]));
+}
+
+#[test]
+fn a_mended_program_proves_no_instinct() {
+    let env = crate::env();
+    env.write("ratchet.toml", "[learn]\ncommand = './bot'\nsentence_model = ''\ntrials_per_cycle = 0\n");
+    env.write("s.csv", table((0..10).map(|n| (format!("word{n}"), "yes"))));
+    env.write_script("bot", "echo no");
+    json(&env, 1, &["learn", "s.csv", "--cycles", "1"]);
+    env.write("ratchet.toml", env.read("ratchet.toml").replace("= 0", "= 64"));
+    env.write_script("bot", "echo yes");
+    json(&env, 0, &["learn", "s.csv", "--cycles", "1"]);
+    let pairs = column(&column(&json(&env, 0, &["instincts"]), "evidence"), "pairs");
+    assert_eq!(column(&pairs, "wins"), json!(vec![0; 10]));
+}
+
+#[test]
+fn cases_that_never_run_hold_up_neither_lessons_nor_trials() {
+    let server = ModelServer::answering(|request| match request.last_turn() {
+        asked if asked.contains("odd") || (is_reflection(request) && !asked.contains("word3")) => {
+            Step::raw(400, "{}")
+        }
+        _ if is_reflection(request) => {
+            Step::text("CAUSE: The letter case was wrong.\nFIX: Answer in capitals.")
+        }
+        word if request.system().contains("capitals") => Step::text(word.to_uppercase()),
+        word => Step::text(word),
+    });
+    let env = env_with(&server);
+    env.write("s.csv", (0..18).fold(words(20), |rows, n| rows + &format!("odd{n},x\n")));
+    json(&env, 1, &["learn", "s.csv", "--cycles", "3", "-j", "1"]);
+    assert_eq!(column(&json(&env, 0, &["instincts", "--kind", "rule"]), "state"), json!(["proven"]));
+}
+
+#[test]
+fn a_run_that_an_outage_cuts_off_is_no_cycle() {
+    let server = ModelServer::answering(|request| match request.last_turn().len() {
+        5 => Step::text(request.last_turn().to_uppercase()),
+        _ => Step::error(Fault::ServerError),
+    });
+    let env = env_with(&server);
+    env.write("s.csv", words(20));
+    assert_eq!(json(&env, 1, &["learn", "s.csv", "--cycles", "1", "-j", "1"]), json!([]));
+}
+
+#[test]
 fn an_outage_records_no_score_and_changes_no_memory() {
     let server = ModelServer::answering(|_| Step::error(Fault::ServerError));
     let env = env_with(&server);

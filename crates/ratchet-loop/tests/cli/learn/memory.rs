@@ -9,6 +9,10 @@ fn with_instincts(instincts: Value) -> TestEnv {
     env
 }
 
+fn proven(pattern: &str, tag: &str) -> Value {
+    json!({"pattern": pattern, "tags": [tag], "state": "proven", "evidence": {"pairs": {"wins": 7}}})
+}
+
 #[test]
 fn a_lesson_reaches_related_prompts_until_it_is_deleted_and_again_after_undo() {
     let server = model(|request| if request.system().contains("ISO 8601") { "ok" } else { "no" }.into());
@@ -53,7 +57,7 @@ fn an_import_adds_nothing_twice_and_nothing_from_a_faulty_file() {
 #[test]
 fn proven_instincts_go_into_a_marked_block_and_the_rest_of_the_file_stays() {
     let env = with_instincts(json!([
-        {"pattern": "Pin versions <!-- ratchet:instincts:end -->", "state": "proven"},
+        proven("Pin versions <!-- ratchet:instincts:end -->", ""),
         {"pattern": "Only a guess"},
     ]));
     env.write("AGENTS.md", "\u{feff}# Notes\r\nMine");
@@ -77,13 +81,8 @@ fn proven_instincts_go_into_a_marked_block_and_the_rest_of_the_file_stays() {
 
 #[test]
 fn a_group_becomes_a_skill() {
-    let rule = |pattern, tag| json!({"pattern": pattern, "tags": [tag], "state": "proven"});
-    let env = with_instincts(json!([
-        rule("Index", "SQL"),
-        rule("Explain", "sql"),
-        rule("Batch", "sql"),
-        rule("Lint", "js")
-    ]));
+    let rules = [("Index", "SQL"), ("Explain", "sql"), ("Batch", "sql"), ("Lint", "js")];
+    let env = with_instincts(rules.map(|(pattern, tag)| proven(pattern, tag)).into());
     assert_eq!(
         column(&json(&env, 0, &["instincts", "groups"]), "suggested_skill_name"),
         json!(["sql-patterns"])
@@ -96,4 +95,50 @@ fn a_group_becomes_a_skill() {
             && !skill.contains("Lint")
     );
     env.ratchet(&["instincts", "export", "--skill", "My Skill"]).expect(2);
+}
+
+#[test]
+fn an_import_goes_by_the_evidence_and_not_by_what_the_file_claims() {
+    let example = json!({"input": "a", "answer": "b"});
+    let env = with_instincts(json!([
+        proven("Shown", ""),
+        {"pattern": "Claimed", "state": "proven", "confidence": 0.99},
+        {"example": example, "scope": "s.csv", "state": "proven", "evidence": {"pairs": {"wins": 1}}},
+    ]));
+    let listed = json(&env, 0, &["instincts"]);
+    assert_eq!(column(&listed, "state"), json!(["proven", "trial", "trial"]));
+    assert_eq!(column(&listed, "confidence"), json!([0.9961, 0.75, 0.5]));
+    for (instincts, why) in [
+        (r#"{"pattern": "x", "evidence": {"pairs": {"wins": 4000000000}}}"#.to_owned(), "at most 400 pairs"),
+        ("{},".repeat(500_000) + "{}", "limit of 500000 items"),
+    ] {
+        env.write("bad.json", format!(r#"{{"instincts": [{instincts}]}}"#));
+        env.ratchet(&["instincts", "import", "bad.json"]).expect(2).says(why);
+    }
+}
+
+#[test]
+fn an_export_replaces_only_an_earlier_export() {
+    let env = crate::env();
+    for (command, name, text) in
+        [("lessons", "AGENTS.md", "Mine"), ("instincts", "package.json", r#"{"version": 1}"#)]
+    {
+        env.write(name, text);
+        env.ratchet(&[command, "export", name]).expect(2).says("is not replaced");
+        assert_eq!(env.read(name), text);
+    }
+    env.ratchet(&["lessons", "export", "lessons.csv"]).expect(2).says("an export is JSON");
+    for _ in 0..2 {
+        env.ratchet(&["lessons", "export", "memory.json"]).expect(0);
+    }
+}
+
+#[test]
+fn a_block_for_agents_is_short_and_can_neither_import_nor_run_anything() {
+    let mut rules = vec![proven("Read @notes.txt, ask a@b.example, then !`date`", "")];
+    rules.extend((0..100).map(|n| proven(&format!("{n} {}", "word ".repeat(200)), "")));
+    let env = with_instincts(rules.into());
+    let written = json(&env, 0, &["instincts", "export", "CLAUDE.md"]);
+    assert_eq!((&written["instincts"], &written["left_out"]), (&json!(17), &json!(84)));
+    assert!(env.read("CLAUDE.md").contains(r"- Read \@notes.txt, ask a@b.example, then !\`date`"));
 }
