@@ -49,10 +49,11 @@ pub fn grade(runner: &Runner<'_>, case: &Case, answer: &Answer) -> Result<Grade>
     }
     let score = earned / weights;
     let passed = case.threshold.map_or(unmet.is_empty(), |threshold| score >= threshold);
+    let cut = if answer.cut_short { "the answer was cut off at `learn.max_tokens`; " } else { "" };
     Ok(Grade {
         passed,
         score,
-        reason: if passed { String::new() } else { format!("wanted: {}", unmet.join("; ")) },
+        reason: if passed { String::new() } else { format!("{cut}wanted: {}", unmet.join("; ")) },
     })
 }
 
@@ -126,9 +127,9 @@ fn by_command(runner: &Runner<'_>, case: &Case, line: &str, negated: bool, answe
         }
     }
     let finished = runner.sandbox()?.run(&job, Profile::Strict, runner.cancel)?;
-    // A command that was cut off has not found the answer right, and has not cleared it either.
-    let cut_off = !matches!(finished.ending, Ending::Exited(..128));
-    if matches!(finished.ending, Ending::Exited(126 | 127)) || (negated && cut_off) {
+    // As with grep, 1 means no. A command that ends in any other trouble has not cleared the answer.
+    let answered = matches!(finished.ending, Ending::Exited(0 | 1));
+    if matches!(finished.ending, Ending::Exited(126 | 127)) || (negated && !answered) {
         return Err(Error::invalid(format!("the judging command {}", finished.summary())));
     }
     Ok(Grade::of(finished.success(), finished.summary()))

@@ -27,6 +27,8 @@ pub struct Answer {
     pub latency: Duration,
     /// None when it is not known.
     pub cost: Option<f64>,
+    /// The model had more to say. The embedded one nearly always has, so it is not counted.
+    pub cut_short: bool,
 }
 
 impl Target {
@@ -72,7 +74,8 @@ impl Target {
                 let usual = if model.is_embedded() { embedded_tokens(case) } else { request.max_tokens };
                 request.max_tokens = settings.max_tokens.map_or(usual, u32::from);
                 let reply = model.ask(&request, meter, cancel)?;
-                Ok(Answer { text: reply.text, latency: reply.latency, cost: reply.cost })
+                let cut_short = reply.cut_short && !model.is_embedded();
+                Ok(Answer { text: reply.text, latency: reply.latency, cost: reply.cost, cut_short })
             }
             Self::Program { line, sandbox } => {
                 let job = Job::shell(line, &project.root)
@@ -92,7 +95,8 @@ impl Target {
                         "the program's answer is over the limit of {limit} MiB"
                     )));
                 }
-                Ok(Answer { text: finished.output.trim().to_owned(), latency: finished.duration, cost: None })
+                let text = finished.output.trim().to_owned();
+                Ok(Answer { text, latency: finished.duration, cost: None, cut_short: false })
             }
         }
     }

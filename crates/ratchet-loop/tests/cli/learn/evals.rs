@@ -114,8 +114,21 @@ fn what_was_not_seen_to_its_end_clears_no_answer() {
     env.write("s.json", one_test_each(&[json!({"type": "not-contains", "value": "secret"})]));
     let long = "seq 200000; echo secret; seq 200000";
     assert_eq!(counts(&json(&env, 1, &["eval", "s.json", "--command", long])), json!([null, 0, 0, 1, 1]));
-    env.write("s.json", one_test_each(&[json!({"type": "not-command", "value": "kill -9 $$"})]));
-    assert_eq!(counts(&json(&env, 1, &["eval", "s.json", "--command", "cat"])), json!([null, 0, 0, 1, 1]));
+    let lines = ["kill -9 $$", "grep -f missing.txt", "grep secret"];
+    env.write("s.json", one_test_each(&lines.map(|line| json!({"type": "not-command", "value": line}))));
+    let outcomes = column(&json(&env, 1, &["eval", "s.json", "--command", "cat"])["results"], "outcome");
+    assert_eq!(outcomes, json!(["error", "error", "passed"]));
+}
+
+#[test]
+fn a_failure_says_when_the_answer_was_cut_off() {
+    let server = ModelServer::answering(|_| Step::text("[1,").at_token_limit());
+    let env = env_with(&server);
+    env.write("s.json", one_test_each(&[json!({"type": "is-json"})]));
+    assert_eq!(
+        json(&env, 1, &["eval", "s.json"])["results"][0]["reason"],
+        "the answer was cut off at `learn.max_tokens`; wanted: is-json"
+    );
 }
 
 #[test]
@@ -152,6 +165,15 @@ fn the_users_own_program_can_be_the_thing_under_test() {
         json!([50.0, 1, 1, 1, 3])
     );
     env.ratchet(&["eval", "s.jsonl"]).expect(2).says("--model");
+}
+
+#[test]
+fn the_program_under_test_cannot_change_the_project() {
+    let env = crate::env();
+    let suite = table([("a", "refused")]);
+    env.write("s.csv", &suite);
+    json(&env, 0, &["eval", "s.csv", "--command", "rm -f s.csv || echo refused"]);
+    assert_eq!(env.read("s.csv"), suite);
 }
 
 #[test]
