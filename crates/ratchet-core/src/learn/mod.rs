@@ -1,6 +1,7 @@
 //! The learn loop: evals in, tested instincts out. It changes memory, never source code.
 
 mod cycles;
+mod marks;
 mod retrieval;
 mod schedule;
 mod study;
@@ -15,8 +16,8 @@ pub use retrieval::ExampleMatch;
 pub use schedule::LearnLoop;
 pub use views::{Grid, GridRow, Status, StyleStanding, grid, status};
 
-use crate::budget::Meter;
-use crate::eval::{self, Briefing, Progress, Report, Runner};
+use crate::budget::{Meter, Spend};
+use crate::eval::{self, Briefing, Progress, Report, Runner, Summary};
 use crate::git::Repo;
 use crate::host::{Cancel, crash_point};
 use crate::memory::{self, Key, Scope};
@@ -77,7 +78,7 @@ pub fn run_cycle(project: &Project, progress: &Progress, cancel: &Cancel) -> Res
 /// Runs the suite with what memory holds. Cut off, or with half of it in error, it has no score to learn from.
 fn observe(runner: &Runner<'_>) -> Result<Report> {
     let briefing = Briefing::new(runner)?;
-    let cases = runner.suite.cases.len();
+    let (cases, before) = (runner.suite.cases.len(), runner.meter.spent()?);
     let run = runner.run("running the suite", cases, |case| Ok((case, briefing.recall(case)?)))?;
     let halted = run.halted;
     let mut report = Report::new(runner, Some(&briefing), run)?;
@@ -85,6 +86,7 @@ fn observe(runner: &Runner<'_>) -> Result<Report> {
     let usable = !halted && summary.score.is_some() && summary.errors * 2 <= summary.total;
     match report.trouble.take() {
         Some(error) if *error.kind() == ErrorKind::Limit => {
+            require_affordable(runner, &before, summary)?;
             let message = format!("the learn loop has spent its budget for today: {error}");
             Err(Error::limit(message)
                 .with_hint("wait for midnight UTC, or raise `learn.day_usd` or the `[budget]` limits"))
@@ -92,6 +94,28 @@ fn observe(runner: &Runner<'_>) -> Result<Report> {
         Some(error) if !usable => Err(error),
         _ => Ok(report),
     }
+}
+
+/// Ends the loop if no day's budget could pay for the run, since each day would pay for its start in vain.
+fn require_affordable(runner: &Runner<'_>, before: &Spend, run: &Summary) -> Result<()> {
+    let (after, settings) = (runner.meter.spent()?, &runner.project.settings);
+    let usd = after.cost_usd.unwrap_or_default() - before.cost_usd.unwrap_or_default();
+    let tokens = if after.unpriced { after.tokens.total() - before.tokens.total() } else { 0 };
+    let part_of_day = f64::max(
+        usd / settings.learn.day_usd.min(settings.budget.day_usd),
+        tokens as f64 / settings.budget.run_tokens.min(settings.budget.day_tokens) as f64,
+    );
+    let cases_a_day = f64::from(run.passed + run.failed) / part_of_day;
+    // A run that began on the last of the budget says too little.
+    if part_of_day > 0.5 && cases_a_day < run.total.into() {
+        let message =
+            format!("a day's budget pays for about {cases_a_day:.0} of a cycle's {} cases", run.total);
+        let half = (cases_a_day / 2.0).max(1.0);
+        return Err(Error::invalid(message).with_hint(format!(
+            "set `learn.cases_per_cycle` to {half:.0}, or raise `learn.day_usd` or the `[budget]` limits"
+        )));
+    }
+    Ok(())
 }
 
 /// One run for the whole day, so that the run's limits are daily ones, across restarts too.

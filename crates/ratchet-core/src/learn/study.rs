@@ -3,22 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
-use rusqlite::Connection;
-
-use super::{Cycle, learnable};
+use super::{Cycle, learnable, marks};
 use crate::eval::{CaseResult, Outcome, Report, Runner};
 use crate::host::crash_point;
 use crate::memory::{
     self, Edit, Example, Failure, Instinct, InstinctKind, Key, LessonId, NewLesson, Reflection, Scope, Source,
 };
 use crate::model::{Model, estimate_tokens};
-use crate::redact::redact;
-use crate::store::{Millis, Tx};
 use crate::suite::{Case, Suite};
 use crate::{ErrorKind, Project, Result, text};
-
-/// A suite with this many rules or examples in use gets no more of that kind.
-const MOST_IN_USE: u32 = 5000;
 
 type Studied<'a> = (&'a Case, &'a CaseResult);
 
@@ -29,6 +22,12 @@ enum Explained {
     Waiting,
 }
 
+/// A suite with this many rules or examples in use gets no more of that kind.
+fn most_in_use(suite: &Suite) -> u32 {
+    // Variants have no end, and a loop that always learns from them never rests.
+    if suite.is_generated() { 100 } else { 5000 }
+}
+
 /// Withdraws the examples of cases that have since been corrected or held out.
 pub fn follow_edits(project: &Project, suite: &Suite) -> Result<()> {
     let known = memory::audience(project, &suite.name, suite.instruction)?.filter(|known| known.same_task);
@@ -37,18 +36,18 @@ pub fn follow_edits(project: &Project, suite: &Suite) -> Result<()> {
     suite.cases.iter().for_each(|case| by_key.entry(case.key()).or_default().push(case));
     let is_outdated = |instinct: &Instinct| {
         let source = instinct.origin.and_then(|origin| by_key.get(&origin));
-        let (Some(cases), Some(Example { input, answer })) = (source, &instinct.example) else {
-            return false;
-        };
-        let is = |stored: &str, written: &str| stored == redact(written.trim());
+        let (Some(cases), Some(kept)) = (source, &instinct.example) else { return false };
         !cases.iter().any(|case| {
-            !case.held_out
-                && is(input, &case.input)
-                && case.solution.as_ref().is_none_or(|right| is(answer, right))
+            let answer = case.solution.as_ref().unwrap_or(&kept.answer);
+            !case.held_out && Example::as_stored(&case.input, answer) == *kept
         })
     };
     memory::edit(project, |edit| {
-        let withdrawn = text::count(edit.withdraw_examples(&known.scope.name, is_outdated)?, "example");
+        let withdrawn = edit.withdraw_examples(&known.scope.name, is_outdated)?;
+        for example in withdrawn.iter().filter_map(|instinct| instinct.example.as_ref()) {
+            marks::clear(edit.tx, marks::of_example(&known.scope, example))?;
+        }
+        let withdrawn = text::count(withdrawn.len(), "example");
         edit.describe(format!("withdrew {withdrawn} that {} no longer gives", suite.name));
         Ok(())
     })
@@ -79,18 +78,18 @@ fn keep_examples(runner: &Runner<'_>, scope: &Scope, cases: &[Studied<'_>]) -> R
     memory::edit(runner.project, |edit| {
         let in_use = |edit: &Edit<'_>| edit.in_use(&scope.name, InstinctKind::Example);
         let before = in_use(edit)?;
-        let mut room = MOST_IN_USE.saturating_sub(before);
+        let mut room = most_in_use(runner.suite).saturating_sub(before);
         for &(case, result) in cases {
-            let mark = case.fingerprint().and(&scope.name);
+            let mark = marks::of_case(scope, case);
             if room > 0
-                && !is_marked(edit.tx, mark)?
+                && !marks::is_set(edit.tx, mark)?
                 && add_example(edit, runner, scope, (case, result), None)?
             {
-                set_mark(edit.tx, mark)?;
+                marks::set(edit.tx, runner.suite, mark)?;
                 room -= 1;
             }
         }
-        // Some were there already, from a copy of the case or from before their marks were pruned.
+        // Some were there already, from a copy of the case or from an import.
         let added = in_use(edit)?.saturating_sub(before);
         edit.describe(format!("added {} from {}", text::count(added, "example"), runner.suite.name));
         Ok(added)
@@ -134,12 +133,15 @@ fn explain_all(
     let mark = |case: &Case| case.fingerprint().and(&scope.name).and(reflector.id());
     let (mut fresh, mut seen) = (Vec::new(), HashSet::new());
     for studied in failed {
-        if seen.insert(mark(studied.0)) && !runner.project.store.read(|db| is_marked(db, mark(studied.0)))? {
+        if seen.insert(mark(studied.0))
+            && !runner.project.store.read(|db| marks::is_set(db, mark(studied.0)))?
+        {
             fresh.push(studied);
         }
     }
     let rules = memory::edit(runner.project, |edit| edit.in_use(&scope.name, InstinctKind::Rule))?;
-    let most = runner.project.settings.learn.reflections_per_cycle.min(MOST_IN_USE.saturating_sub(rules));
+    let room = most_in_use(runner.suite).saturating_sub(rules);
+    let most = runner.project.settings.learn.reflections_per_cycle.min(room);
     let turn = fresh.len().min(most as usize);
     let (trouble, halted) = (OnceLock::new(), OnceLock::new());
     let fates = runner.each("explaining failures", turn, reflector.concurrency(), |index| {
@@ -192,26 +194,17 @@ fn keep_lesson(
     mark: Key,
 ) -> Result<Explained> {
     let fate = memory::edit(runner.project, |edit| {
-        set_mark(edit.tx, mark)?;
+        marks::set(edit.tx, runner.suite, mark)?;
         let Some(Reflection { cause, fix }) = reflection else { return Ok(Explained::Dropped) };
         let issue = text::one_line(&format!("\"{}\" failed; {}", result.name, result.reason), 300);
         let new = NewLesson { issue, cause, fix, stack: String::new(), tags: vec![case.area.clone()] };
         let source = Source { scope: &scope.name, case: case.key(), input: &case.topic };
         let lesson = edit.write_lesson(new, Some(&source))?;
-        if is_marked(edit.tx, case.fingerprint().and(&scope.name))? {
+        if marks::is_set(edit.tx, marks::of_case(scope, case))? {
             add_example(edit, runner, scope, (case, result), Some(lesson.id))?;
         }
         Ok(if lesson.occurrences == 1 { Explained::Added } else { Explained::Merged })
     })?;
     crash_point("learn.lesson");
     Ok(fate)
-}
-
-fn is_marked(db: &Connection, mark: Key) -> Result<bool> {
-    Ok(db.prepare_cached("SELECT 1 FROM learn_studied WHERE key = ?")?.exists([mark])?)
-}
-
-fn set_mark(tx: &Tx<'_>, mark: Key) -> Result<()> {
-    tx.prepare_cached("REPLACE INTO learn_studied VALUES (?, ?)")?.execute((mark, Millis(tx.now)))?;
-    Ok(())
 }

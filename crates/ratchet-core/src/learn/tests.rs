@@ -156,15 +156,39 @@ fn a_cycle_prunes_a_doubted_instinct_on_its_thirtieth_day() {
     assert_eq!(cycle(&project).pruned, 1);
 }
 
-#[test]
-fn the_daily_budget_stops_cycles_until_the_next_day() {
-    let (env, server) = (TestEnv::new(), always("yes"));
-    let project = project_for(&env, &server, 1).with_settings(|settings| {
+fn on_a_small_budget(project: Project) -> Project {
+    project.with_settings(|settings| {
         let price =
             crate::config::budget::Price { input: 1e3, output: 1e3, cache_read: None, cache_write: None };
         settings.models.values_mut().for_each(|model| model.price = Some(price));
         (settings.learn.day_usd, settings.learn.max_tokens) = (0.5, NonZeroU32::new(10));
-    });
+    })
+}
+
+#[test]
+fn a_cycle_that_no_days_budget_pays_for_ends_the_loop() {
+    let (env, server) = (TestEnv::new(), always("yes"));
+    let project = on_a_small_budget(project_for(&env, &server, 500));
+    let error = run_cycle(&project, &Progress::default(), &Cancel::default()).unwrap_err();
+    assert_eq!(*error.kind(), ErrorKind::Invalid, "{error}");
+    assert!(error.to_string().ends_with("of a cycle's 500 cases"), "{error}");
+}
+
+#[test]
+fn a_deleted_example_stays_deleted_after_retention() {
+    let (env, server) = (TestEnv::new(), always("no"));
+    let project = project_for(&env, &server, 1);
+    assert_eq!(cycle(&project).examples_added, 1);
+    memory::delete_instinct(&project, memory::InstinctId(1)).unwrap();
+    prune(&project, project.now() + SignedDuration::from_hours(1)).unwrap();
+    let again = cycle(&project);
+    assert_eq!((again.examples_added, again.reflections_dropped), (0, 0));
+}
+
+#[test]
+fn the_daily_budget_stops_cycles_until_the_next_day() {
+    let (env, server) = (TestEnv::new(), always("yes"));
+    let project = on_a_small_budget(project_for(&env, &server, 1));
     let attempt = || run_cycle(&project, &Progress::default(), &Cancel::default());
     let error = (0..100).find_map(|_| attempt().err()).expect("the budget runs out");
     assert_eq!(*error.kind(), ErrorKind::Limit, "{error}");

@@ -104,15 +104,15 @@ impl Edit<'_> {
         Ok(proven)
     }
 
-    /// Removes the examples of a suite that `is_outdated` picks, and returns their number.
+    /// Removes the examples of a suite that `is_outdated` picks, and returns them.
     pub fn withdraw_examples(
         &mut self,
         scope: &str,
         is_outdated: impl FnMut(&Instinct) -> bool,
-    ) -> Result<usize> {
+    ) -> Result<Vec<Instinct>> {
         let outdated: Vec<_> = self.examples(scope)?.into_iter().filter(is_outdated).collect();
         outdated.iter().try_for_each(|example| self.remove(example))?;
-        Ok(outdated.len())
+        Ok(outdated)
     }
 
     fn examples(&self, scope: &str) -> Result<Vec<Instinct>> {

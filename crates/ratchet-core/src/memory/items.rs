@@ -100,6 +100,12 @@ impl Default for Instinct {
     }
 }
 
+impl Example {
+    pub(crate) fn as_stored(input: &str, answer: &str) -> Self {
+        Self { input: stored(input), answer: stored(answer) }
+    }
+}
+
 impl Lesson {
     /// Makes text from outside fit to be stored.
     pub(super) fn checked(mut self) -> Result<Self> {
@@ -172,6 +178,10 @@ impl Instinct {
     }
 }
 
+fn stored(text: &str) -> String {
+    redact(text.trim()).into_owned()
+}
+
 fn clean<'a>(texts: impl IntoIterator<Item = &'a mut String>, tags: &'a mut Vec<String>) -> Result<()> {
     tags.retain(|tag| !tag.trim().is_empty());
     if tags.len() > MOST_TAGS {
@@ -183,7 +193,7 @@ fn clean<'a>(texts: impl IntoIterator<Item = &'a mut String>, tags: &'a mut Vec<
                 format!("`{}` is over the limit of {} KiB", text::one_line(text, 40), LONGEST_TEXT >> 10);
             return Err(Error::invalid(message).with_hint("shorten it: it has to fit in a prompt"));
         }
-        *text = redact(text.trim()).into_owned();
+        *text = stored(text);
     }
     Ok(())
 }

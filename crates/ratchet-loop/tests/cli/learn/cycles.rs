@@ -118,7 +118,7 @@ fn examples_carry_over_to_unseen_cases_of_the_same_task_and_no_further() {
 fn a_corrected_answer_replaces_its_example() {
     let server = model(|_| "no".into());
     let env = env_with(&server);
-    for answer in ["typo", "right"] {
+    for answer in ["right", "typo", "right"] {
         env.write("s.csv", table([("question", answer)]));
         json(&env, 1, &["learn", "s.csv", "--cycles", "1"]);
     }
