@@ -49,7 +49,8 @@ pub enum TextCheck {
         any_case: bool,
     },
     StartsWith(String),
-    Matches(Arc<Regex>),
+    /// A valid pattern. Compiled, each can take megabytes, and a suite may have thousands.
+    Matches(String),
     IsJson(Option<Arc<Validator>>),
     ContainsJson(Option<Arc<Validator>>),
     Within {
@@ -96,7 +97,9 @@ impl TextCheck {
                 if *all { found.all(|found| found) } else { found.any(|found| found) }
             }
             Self::StartsWith(text) => answer.starts_with(text),
-            Self::Matches(pattern) => pattern.is_match(answer),
+            Self::Matches(pattern) => {
+                Regex::new(pattern).expect("it compiled when it was read").is_match(answer)
+            }
             Self::IsJson(schema) => serde_json::from_str(answer).is_ok_and(|value| fits(schema, value)),
             Self::ContainsJson(schema) => json_objects(answer).into_iter().any(|object| fits(schema, object)),
             Self::Within { text, distance } => is_within(answer, text, *distance as usize),

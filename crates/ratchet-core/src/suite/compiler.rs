@@ -1,6 +1,6 @@
 //! Makes assertions of what a suite file says.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use jsonschema::Validator;
@@ -17,7 +17,7 @@ const DEFAULT_DISTANCE: f64 = 5.0;
 /// Compiles each pattern and schema once however many cases share it.
 #[derive(Default)]
 pub(super) struct Compiler {
-    patterns: HashMap<String, Arc<Regex>>,
+    patterns: HashSet<String>,
     schemas: HashMap<String, Arc<Validator>>,
 }
 
@@ -57,7 +57,7 @@ impl Compiler {
                 Check::Text(TextCheck::Contains { parts, all: kind.ends_with("all"), any_case })
             }
             "starts-with" => Check::Text(TextCheck::StartsWith(text()?)),
-            "regex" => Check::Text(TextCheck::Matches(self.pattern(text()?)?)),
+            "regex" => Check::Text(TextCheck::Matches(self.pattern(&text()?)?)),
             "is-json" => Check::Text(TextCheck::IsJson(self.schema(value)?)),
             "contains-json" => Check::Text(TextCheck::ContainsJson(self.schema(value)?)),
             "levenshtein" => Check::Text(TextCheck::Within {
@@ -85,15 +85,16 @@ impl Compiler {
         })
     }
 
-    fn pattern(&mut self, source: String) -> Result<Arc<Regex>> {
-        if let Some(known) = self.patterns.get(&source) {
-            return Ok(known.clone());
+    fn pattern(&mut self, source: &str) -> Result<String> {
+        let pattern = from_javascript(source);
+        if !self.patterns.contains(&pattern) {
+            Regex::new(&pattern).map_err(|cause| {
+                let why = cause.to_string().lines().next_back().unwrap_or_default().replace("error: ", "");
+                Error::invalid(format!("cannot use the regex `{}`: {why}", text::one_line(source, 60)))
+            })?;
+            self.patterns.insert(pattern.clone());
         }
-        let compiled = Regex::new(&from_javascript(&source)).map_err(|cause| {
-            let why = cause.to_string().lines().next_back().unwrap_or_default().replace("error: ", "");
-            Error::invalid(format!("cannot use the regex `{}`: {why}", text::one_line(&source, 60)))
-        })?;
-        Ok(self.patterns.entry(source).or_insert(Arc::new(compiled)).clone())
+        Ok(pattern)
     }
 
     fn schema(&mut self, value: &Value) -> Result<Option<Arc<Validator>>> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use super::files::{self, Format, resolve};
 use super::prompt::{self, Message};
 use super::table::Row;
 use super::template::{self, Vars};
-use super::{Assertion, Case, MOST_CASES, Parsed, amount, plain, promptfoo_sheet};
+use super::{Assertion, Case, MOST_CASES, Parsed, amount, plain, promptfoo_sheet, too_many_cases};
 use crate::model::Turn;
 use crate::{Context, Error, Result, text};
 
@@ -59,16 +60,20 @@ pub(super) fn read(config: &Value, folder: &Path) -> Result<Parsed> {
         );
     }
     let defaults = resolve(folder, config.get("defaultTest").unwrap_or(&Value::Null))?;
-    reader.defaults = fields(&defaults, TEST_KEYS).context(|| "defaultTest")?;
+    reader.defaults.clone_from(fields(&defaults, TEST_KEYS).context(|| "defaultTest")?);
     let mut number = 0;
-    for entry in items(config.get("tests")) {
+    for entry in listed_tests(config.get("tests"))? {
         let from_file = entry.as_str().map(|name| tests_in(folder, files::linked(entry).unwrap_or(name)));
-        for test in items(Some(from_file.transpose()?.as_ref().unwrap_or(entry))) {
+        for test in listed_tests(Some(from_file.transpose()?.as_ref().unwrap_or(entry)))? {
             number += 1;
             reader.add_test(test).context(|| format!("test {number}"))?;
         }
     }
     Ok(reader.parsed)
+}
+
+fn listed_tests(value: Option<&Value>) -> Result<&[Value]> {
+    Some(items(value)).filter(|tests| tests.len() <= MOST_CASES).ok_or_else(too_many_cases)
 }
 
 fn tests_in(folder: &Path, name: &str) -> Result<Value> {
@@ -116,7 +121,8 @@ impl Reader<'_> {
 
     fn add_test(&mut self, test: &Value) -> Result<()> {
         let test = fields(test, TEST_KEYS)?;
-        let options = fields(&self.merged(&test, "options")?.into(), OPTION_KEYS).context(|| "options")?;
+        let options = Value::from(self.merged(test, "options")?);
+        let options = fields(&options, OPTION_KEYS).context(|| "options")?;
         let is_set = |option: &str| options.get(option) == Some(&Value::Bool(true));
         let inherited =
             items(self.defaults.get("assert")).iter().filter(|_| !is_set("disableDefaultAsserts"));
@@ -124,7 +130,7 @@ impl Reader<'_> {
         if options.contains_key("provider") || asserts.iter().any(|assert| assert.get("provider").is_some()) {
             self.warn("a grading `provider` is not used; `learn.grader` names the grader");
         }
-        let threshold = number(&test, "threshold")?.or(number(&self.defaults, "threshold")?);
+        let threshold = number(test, "threshold")?.or(number(&self.defaults, "threshold")?);
         if let Some(threshold) = threshold.filter(|threshold| *threshold > 1.0) {
             return Err(Error::invalid(format!(
                 "no answer can reach its threshold {threshold}; scores are from 0 to 1"
@@ -132,10 +138,10 @@ impl Reader<'_> {
         }
         let labels = [
             Row::from_cells(&self.defaults)?,
-            Row::from_cells(&self.merged(&test, "metadata")?)?,
-            Row::from_cells(&test)?,
+            Row::from_cells(&self.merged(test, "metadata")?)?,
+            Row::from_cells(test)?,
         ];
-        let written = self.merged(&test, "vars")?;
+        let written = self.merged(test, "vars")?;
         let own_vars = test.get("vars").and_then(Value::as_object).filter(|own| !own.is_empty());
         for mut vars in self.combinations(&written, !is_set("disableVarExpansion"))? {
             self.settle(&mut vars)?;
@@ -298,9 +304,10 @@ fn items(value: Option<&Value>) -> &[Value] {
     }
 }
 
-fn fields(value: &Value, known: &str) -> Result<Vars> {
+fn fields<'a>(value: &'a Value, known: &str) -> Result<&'a Vars> {
+    static NONE: LazyLock<Vars> = LazyLock::new(Vars::new);
     let map = match value {
-        Value::Null => return Ok(Vars::new()),
+        Value::Null => return Ok(&NONE),
         Value::Object(map) => map,
         _ => return Err(Error::invalid(format!("`{}` is not a map", text::one_line(&plain(value), 40)))),
     };
@@ -308,7 +315,7 @@ fn fields(value: &Value, known: &str) -> Result<Vars> {
     let is_known =
         |key: &str| key.starts_with("x-") || key.starts_with('_') || known.split(' ').any(|name| name == key);
     match map.keys().find(|key| !is_known(key)) {
-        None => Ok(map.clone()),
+        None => Ok(map),
         Some(key) => Err(Error::invalid(format!("ratchet lacks `{}`", text::one_line(key, 40)))
             .with_hint(format!("the keys that it reads here are {}", known.replace(' ', ", ")))),
     }

@@ -218,6 +218,8 @@ fn nesting_and_expansion_are_limited() {
     let vars: template::Vars = (0..20).map(|n| (format!("v{n}"), json!(["a", "b"]))).collect();
     let suite = json!({"prompts": ["x"], "tests": [{"vars": vars, "assert": [{"type": "is-json"}]}]});
     assert!(refusal(&suite.to_string(), Format::Json).contains("more than 100000 cases"));
+    let suite = json!({"prompts": ["x"], "tests": vec![json!({}); MOST_CASES + 1]});
+    assert_eq!(refusal(&suite.to_string(), Format::Json), "it is over the limit of 100000 cases");
 }
 
 #[test]
