@@ -99,12 +99,13 @@ fn looks_like_backlog(file: &Path) -> bool {
     use std::io::Read;
     let mut start = Vec::new();
     let read = fs::File::open(file).and_then(|file| file.take(64 << 10).read_to_end(&mut start));
-    let holds = |words: &str| memchr::memmem::find(&start, words.as_bytes()).is_some();
     if file.extension().is_none() {
-        return holds("- [ ] ") || holds("- [x] ");
+        return String::from_utf8_lossy(&start).lines().any(super::starts_task);
     }
     // One that cannot be read, or is half written, must be reported and not passed over.
-    read.is_err() || holds("userStories") || serde_json::from_slice::<serde::de::IgnoredAny>(&start).is_err()
+    read.is_err()
+        || memchr::memmem::find(&start, b"userStories").is_some()
+        || serde_json::from_slice::<serde::de::IgnoredAny>(&start).is_err()
 }
 
 pub(super) fn children(folder: &Path, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
@@ -131,12 +132,16 @@ fn specs(project: &Project) -> Vec<PathBuf> {
     let name = |file: &Path| {
         file.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned()
     };
-    // spec-kit lets several branches, `004-fix` and `004-more`, share the spec with their number.
-    let number = |name: &str| name.split_once('-').and_then(|(number, _)| number.parse::<u32>().ok());
+    // spec-kit lets several branches, `004-fix` and `004-more`, share the spec with their number. A year or
+    // a day that several specs begin with is no such number, and nor is the issue in `4-fix`.
+    let number = |name: &str| Some(name.split_once('-')?.0.to_owned()).filter(|it| it.parse::<u32>().is_ok());
     for branch in branches.into_iter().flatten().filter_map(|branch| branch.trim().rsplit('/').next()) {
         let same_name = all.iter().find(|file| name(file) == branch);
-        let same_number =
-            || all.iter().find(|file| number(branch).is_some() && number(&name(file)) == number(branch));
+        let same_number = || {
+            let wanted = number(branch);
+            let mut numbered = all.iter().filter(|file| wanted.is_some() && number(&name(file)) == wanted);
+            numbered.next().filter(|_| numbered.next().is_none())
+        };
         if let Some(file) = same_name.or_else(same_number) {
             return vec![file.clone()];
         }

@@ -5,13 +5,15 @@ use std::collections::hash_map::Entry;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sheet::{Naming, Rigour, Sheet, with_children};
-use super::{Mark, Place, Task};
-use crate::text::nearest;
+use super::{Mark, Task};
+use crate::text::{nearest, one_line};
 use crate::types::TaskId;
 use crate::{Error, Result};
 
 /// Of a stage that many tasks wait for, this many are named to each.
 const NAMED_OF_STAGE: usize = 100;
+/// An unknown id is cut to this before it is shown, and compared with every known one.
+pub(super) const LONGEST_QUOTED_ID: usize = 200;
 
 /// What waits for what. Tasks are the first nodes. The others are gates, which open when all that
 /// they wait for is finished, so that N tasks after M others take N + M edges.
@@ -63,12 +65,13 @@ pub(super) fn join(mut sheets: Vec<Sheet>) -> Result<Joined> {
         let scoped =
             scope.as_ref().and_then(|scope| positions.get(format!("{scope}:{}", link.target).as_str()));
         let Some(&target) = scoped.or_else(|| positions.get(link.target.as_str())) else {
-            let message = format!("{}: no task has the id `{}`", task.origin(), link.target);
+            let wanted = one_line(&link.target, LONGEST_QUOTED_ID);
+            let message = format!("{}: no task has the id `{wanted}`", task.origin());
             if link.rigour != Rigour::Strict {
                 warnings.push(format!("{message}, so nothing is waited for"));
                 continue;
             }
-            let likely = nearest(&link.target, positions.keys().copied()).unwrap_or_default();
+            let likely = nearest(&wanted, positions.keys().copied()).unwrap_or_default();
             return Err(Error::invalid(message).with_hint(format!(
                 "give the earlier task that id, or correct it; the nearest is `{likely}`"
             )));
@@ -146,7 +149,7 @@ fn make_ids_unique(sheets: &mut [Sheet]) -> Result<Vec<Option<String>>> {
             scopes.push(None);
             continue;
         }
-        let mut scope = scope_of(&sheet.place);
+        let mut scope = sheet.place.scope();
         while !taken.insert(scope.clone()) {
             scope.push('_');
         }
@@ -157,22 +160,6 @@ fn make_ids_unique(sheets: &mut [Sheet]) -> Result<Vec<Option<String>>> {
         scopes.push(Some(scope));
     }
     Ok(scopes)
-}
-
-/// A word for a place: a spec's folder, or a file's name.
-fn scope_of(place: &Place) -> String {
-    let name = match place {
-        Place::File(path) => {
-            let folder = path.parent().and_then(|folder| folder.file_name());
-            let is_generic = path.file_stem().is_some_and(|stem| stem == "tasks");
-            folder.filter(|_| is_generic).or(path.file_stem()).unwrap_or_default().to_string_lossy()
-        }
-        Place::Beads(_) => "beads".into(),
-        Place::Team(_) => "team".into(),
-        Place::Server(name) => name.into(),
-        Place::Store => "ratchet".into(),
-    };
-    name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-")
 }
 
 impl Graph {

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::document::{Document, Format, read_text};
-use super::markdown::lines;
+use super::markdown::{line_end, lines};
 use super::sheet::{Link, Sheet, span};
 use super::{Task, graph};
 
@@ -102,7 +102,7 @@ fn markdown_drafts(old: &Version<'_>, new: &Version<'_>) -> Vec<String> {
         }
     }
 
-    let line_end = ["\r\n", "\n", "\r"].into_iter().find(|end| old.text.contains(end)).unwrap_or("\n");
+    let line_end = line_end(old.text);
     let push = |text: &mut String, line: &str| {
         if !text.is_empty() && !text.ends_with(['\n', '\r']) {
             text.push_str(line_end);

@@ -22,17 +22,18 @@ use std::path::{Path, PathBuf};
 pub use document::{LARGEST_FILE, set_mark};
 pub use find::{Unconfirmed, confirm, context_files, files, unconfirmed};
 pub use guard::guard;
+pub use markdown::starts_task;
 pub use stamp::{Stamp, stamp, watched_paths};
 pub use stored::{NewTask, TaskEdit, add_task, edit_task, prune};
 pub use task::{Mark, Place, Priority, Task, TaskRef, all_checks};
-pub use write::write_back;
+pub use write::{append, write_back};
 
 use self::document::Document;
 use self::graph::{Graph, Joined};
 use self::sheet::Sheet;
 pub use crate::config::tasks::Source;
 use crate::store::Tx;
-use crate::text::{nearest, read_bytes};
+use crate::text::{nearest, one_line, read_bytes};
 use crate::types::TaskId;
 use crate::{Error, Project, Result};
 
@@ -90,7 +91,13 @@ impl Backlog {
                 sheets.push(server::read(project, name)?);
             }
         }
-        Self::join(sheets, files)
+        let mut backlog = Self::join(sheets, files)?;
+        for source in project.settings.tasks.sources.iter().filter(|source| !sources.contains(source)) {
+            let why =
+                format!("`{source}` is not read, since `autopilot_config` left it out of `taskSources`");
+            backlog.warnings.push(why);
+        }
+        Ok(backlog)
     }
 
     /// Reads one file's content alone.
@@ -106,7 +113,8 @@ impl Backlog {
     /// The position of the task with this id; the error names the nearest one.
     pub fn position(&self, id: &str) -> Result<usize> {
         self.tasks.iter().position(|task| task.id.as_str() == id).ok_or_else(|| {
-            let hint = match nearest(id, self.tasks.iter().map(|task| task.id.as_str())) {
+            let id = one_line(id, graph::LONGEST_QUOTED_ID);
+            let hint = match nearest(&id, self.tasks.iter().map(|task| task.id.as_str())) {
                 Some(likely) => format!("the nearest is `{likely}`; `ratchet tasks` lists them all"),
                 None => "the backlog is empty".to_owned(),
             };

@@ -10,16 +10,15 @@ use rmcp::transport::TokioChildProcess;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::json::{Word, priority};
-use super::sheet::{Rigour, Sheet, Spot};
+use super::json::{Word, body, priority};
+use super::sheet::{MOST_TASKS, Rigour, Sheet, Spot};
 use super::{Mark, Place, Task};
 use crate::text::one_line;
-use crate::types::TaskId;
 use crate::{Context, Error, Project, Result};
 
 const PATIENCE: Duration = Duration::from_secs(60);
-/// Asked for outright, because ruflo lists 50 unless told otherwise.
-const MOST_TASKS: usize = 200_000;
+/// The projects that are waiting for this server's tasks, one on each line.
+const READERS: &str = "RATCHET_TASK_READERS";
 const LONGEST_TITLE: usize = 200;
 
 #[derive(Deserialize)]
@@ -40,6 +39,7 @@ struct Item {
 pub(super) fn read(project: &Project, name: &str) -> Result<Sheet> {
     let mut items = with_server(project, name, async |server| {
         let mut items: Vec<Item> = Vec::new();
+        // ruflo lists 50 unless told otherwise.
         let mut arguments = json!({ "limit": MOST_TASKS });
         loop {
             let answer = call(server, "task_list", arguments).await?;
@@ -66,10 +66,11 @@ pub(super) fn read(project: &Project, name: &str) -> Result<Sheet> {
         let id = item.task_id.or(item.id).ok_or_else(nameless)?;
         let words = item.subject.as_ref().or(item.description.as_ref()).ok_or_else(nameless)?;
         let title = one_line(words.trim().lines().next().unwrap_or_default(), LONGEST_TITLE);
+        let cut_subject = item.subject.filter(|subject| subject.trim() != title);
         let mut task = Task::new(&sheet.place, 0, id.0, title, Mark::from_status(&item.status));
-        task.body = item.description.filter(|description| *description != task.title).unwrap_or_default();
+        task.body = body([("", cut_subject), ("", item.description.filter(|words| *words != task.title))]);
         task.priority = priority(item.priority.as_ref()).unwrap_or(task.priority);
-        let index = sheet.push(task, Spot::ELSEWHERE);
+        let index = sheet.push(task, Spot::ELSEWHERE)?;
         item.depends_on
             .into_iter()
             .flatten()
@@ -78,8 +79,7 @@ pub(super) fn read(project: &Project, name: &str) -> Result<Sheet> {
     Ok(sheet)
 }
 
-pub(super) fn set_status(project: &Project, name: &str, id: &TaskId, done: bool) -> Result<()> {
-    let id = id.as_str().strip_prefix(&format!("{name}:")).unwrap_or(id.as_str());
+pub(super) fn set_status(project: &Project, name: &str, id: &str, done: bool) -> Result<()> {
     with_server(project, name, async |server| {
         let tools = server.list_all_tools().await.context(|| "it does not list its tools")?;
         let named = |name: &str| tools.iter().find(|tool| tool.name == name);
@@ -105,11 +105,16 @@ fn with_server<T: Send>(
     let session = || {
         let settings = project.settings.tasks.servers.get(name);
         let settings = settings.ok_or_else(|| Error::invalid("it is no longer in the settings"))?;
+        let (readers, root) = (project.host.var(READERS).unwrap_or_default(), project.root.to_string_lossy());
+        if readers.lines().any(|reader| reader == root) {
+            return Err(Error::invalid("it reads this project's tasks in turn, without end"));
+        }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let conversation = async {
             let mut command = tokio::process::Command::new(&settings.command);
             command.args(&settings.args).current_dir(&project.root).kill_on_drop(true);
             command.env_clear().envs(&project.host.env).envs(&settings.env);
+            command.env(READERS, format!("{readers}\n{root}"));
             let (child, _) = TokioChildProcess::builder(command)
                 .stderr(Stdio::null())
                 .process_tree_cleanup(true)

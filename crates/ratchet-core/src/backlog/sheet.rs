@@ -10,6 +10,9 @@ use crate::{Error, Result};
 /// Tasks may nest this deep.
 pub(super) const DEEPEST: usize = 32;
 
+/// A place may hold this many tasks.
+pub(super) const MOST_TASKS: usize = 200_000;
+
 /// Who chose a task's id, which decides what happens when two are the same.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Naming {
@@ -104,10 +107,13 @@ impl Sheet {
         }
     }
 
-    pub fn push(&mut self, task: Task, spot: Spot) -> u32 {
+    pub fn push(&mut self, task: Task, spot: Spot) -> Result<u32> {
+        if self.tasks.len() == MOST_TASKS {
+            return Err(too_many(&self.place, task.line));
+        }
         self.tasks.push(task);
         self.spots.push(spot);
-        self.tasks.len() as u32 - 1
+        Ok(self.tasks.len() as u32 - 1)
     }
 
     pub fn link(&mut self, task: u32, target: impl Into<String>, rigour: Rigour) {
@@ -121,7 +127,7 @@ impl Sheet {
     /// Finds a task by its id in the whole backlog, which may have gained a `scope:` prefix.
     pub fn position(&self, id: &str) -> Option<usize> {
         let find = |id: &str| self.tasks.iter().position(|task| task.id.as_str() == id);
-        find(id).or_else(|| find(id.split_once(':')?.1))
+        find(id).or_else(|| find(self.place.local_id(id)))
     }
 
     /// The task's parent, that one's parent, and so on.
@@ -130,7 +136,7 @@ impl Sheet {
         std::iter::successors(parent(task), move |&task| parent(task))
     }
 
-    /// Passes "optional" down to children, and "done" up to parents.
+    /// Passes "optional" and what waits for a person down to children, and "done" up to parents.
     pub fn settle_families(&mut self) -> Result<()> {
         let mut children = Vec::new();
         for (index, task) in self.tasks.iter().enumerate().filter(|(_, task)| task.parent.is_some()) {
@@ -144,7 +150,14 @@ impl Sheet {
         let parent_of = |task: &Task| task.parent.expect("only children are listed") as usize;
         for &(_, child) in &children {
             let parent = parent_of(&self.tasks[child]);
-            self.tasks[child].optional |= !self.tasks[parent].is_required();
+            let above = &self.tasks[parent];
+            let (is_required, mark, needs_person) = (above.is_required(), above.mark, above.needs_person);
+            let task = &mut self.tasks[child];
+            task.optional |= !is_required;
+            task.needs_person |= needs_person;
+            if task.mark.is_open() && matches!(mark, Mark::Held | Mark::Unknown) {
+                task.mark = mark;
+            }
         }
         let mut unfinished = vec![false; self.tasks.len()];
         for &(_, child) in children.iter().rev() {
@@ -180,6 +193,10 @@ pub(super) fn with_children(tasks: &[Task]) -> Vec<bool> {
 
 pub(super) fn fault(place: &impl Display, line: u32, message: impl Display) -> Error {
     Error::invalid(format!("{place}:{line}: {message}"))
+}
+
+pub(super) fn too_many(place: &Place, line: u32) -> Error {
+    fault(place, line, "there are over 200,000 tasks").with_hint("move what is finished to an archive")
 }
 
 pub(super) fn too_deep(place: &Place, line: u32) -> Error {

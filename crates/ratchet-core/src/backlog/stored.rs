@@ -35,10 +35,12 @@ pub struct TaskEdit {
 
 pub fn add_task(tx: &Tx<'_>, task: &NewTask) -> Result<TaskId> {
     let title = one_line(&redact(&task.title), LONGEST_TITLE);
+    let is_cut = task.title.chars().nth(LONGEST_TITLE).is_some() && !task.body.contains(&task.title);
+    let body = if is_cut { &format!("{}\n\n{}", task.title, task.body) } else { &task.body };
     if title.is_empty() {
         return Err(Error::invalid("a task needs a title"));
     }
-    if task.body.len() + task.check.as_ref().map_or(0, String::len) > LARGEST_TASK {
+    if body.len() + task.check.as_ref().map_or(0, String::len) > LARGEST_TASK {
         return Err(Error::invalid("a task may hold at most 64 KiB").with_hint("put the details in a file"));
     }
     let mut same_cause =
@@ -54,7 +56,7 @@ pub fn add_task(tx: &Tx<'_>, task: &NewTask) -> Result<TaskId> {
             .insert((
                 Millis(tx.now),
                 title,
-                redact(&task.body),
+                redact(body),
                 task.check.as_deref().map(redact),
                 task.priority.unwrap_or(Priority::NORMAL).0,
                 Json(&task.after),
@@ -88,7 +90,7 @@ pub(super) fn read(project: &Project) -> Result<Sheet> {
             let id = format!("{PREFIX}{}", row.get::<_, i64>(0)?);
             let mut task = Task::new(&sheet.place, 0, id, row.get(1)?, row.get(2)?);
             (task.body, task.check, task.priority) = (row.get(3)?, row.get(4)?, Priority(row.get(5)?));
-            let index = sheet.push(task, Spot::ELSEWHERE);
+            let index = sheet.push(task, Spot::ELSEWHERE)?;
             // What it came after may have been pruned, or be in a file that is not read this time.
             row.get::<_, Json<Vec<String>>>(6)?
                 .0

@@ -35,9 +35,9 @@ impl Mark {
 
     /// Reads the status words of Task Master, beads, Claude Code and MCP servers.
     pub fn from_status(status: &str) -> Self {
-        match status {
+        match &*status.to_ascii_lowercase() {
             "pending" | "open" | "todo" | "queued" | "deferred" => Self::Open,
-            "in-progress" | "in_progress" | "running" | "assigned" => Self::InProgress,
+            "in-progress" | "in_progress" | "in progress" | "running" | "assigned" => Self::InProgress,
             "done" | "completed" | "closed" => Self::Done,
             "cancelled" | "canceled" | "deleted" | "tombstone" => Self::Cancelled,
             "failed" => Self::Failed,
@@ -94,6 +94,29 @@ impl Place {
             Self::Team(_) => Source::Team,
             Self::Server(_) | Self::Store => Source::Swarm,
         }
+    }
+
+    /// A word that sets its ids apart from another place's: a spec's folder, or a file's name.
+    pub(super) fn scope(&self) -> String {
+        let name = match self {
+            Self::File(path) => {
+                let folder = path.parent().and_then(|folder| folder.file_name());
+                let is_generic = path.file_stem().is_some_and(|stem| stem == "tasks");
+                folder.filter(|_| is_generic).or(path.file_stem()).unwrap_or_default().to_string_lossy()
+            }
+            Self::Beads(_) => "beads".into(),
+            Self::Team(_) => "team".into(),
+            Self::Server(name) => name.into(),
+            Self::Store => "ratchet".into(),
+        };
+        name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-")
+    }
+
+    /// An id without the scope that the whole backlog may have put before it.
+    pub(super) fn local_id<'a>(&self, id: &'a str) -> &'a str {
+        let scoped =
+            id.strip_prefix(&self.scope()).and_then(|rest| rest.trim_start_matches('_').strip_prefix(':'));
+        scoped.unwrap_or(id)
     }
 
     /// The file whose tick can be part of a commit. Other places need [`write_back`](super::write_back).
@@ -203,6 +226,10 @@ impl Task {
 
 /// One shell command that passes when each of these does.
 pub fn all_checks<'a>(checks: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    // The line ends keep a comment in one from swallowing the next.
-    checks.into_iter().map(str::to_owned).reduce(|earlier, next| format!("({earlier}\n) && ({next}\n)"))
+    match checks.into_iter().collect::<Vec<_>>()[..] {
+        [] => None,
+        [only] => Some(only.to_owned()),
+        // The line ends keep a comment in one from swallowing the next.
+        ref several => Some(format!("({}\n)", several.join("\n) && ("))),
+    }
 }

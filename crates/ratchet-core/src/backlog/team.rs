@@ -87,7 +87,7 @@ pub(super) fn read(list: &Path) -> Result<Sheet> {
         let mark = Mark::from_status(&source.parse::<String>(item.status.get())?);
         let mut task = Task::new(&sheet.place, 0, item.id.0, item.subject, mark);
         task.body = item.description.unwrap_or_default();
-        let index = sheet.push(task, Spot::ELSEWHERE);
+        let index = sheet.push(task, Spot::ELSEWHERE)?;
         item.blocked_by
             .into_iter()
             .flatten()

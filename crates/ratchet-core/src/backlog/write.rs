@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::document::{Document, FormerMark, change_mark};
+use super::markdown::line_end;
 use super::stamp::note_change;
 use super::{LARGEST_FILE, Mark, Place, TaskEdit, TaskRef, edit_task, find, server, team};
 use crate::host::Cancel;
@@ -43,7 +44,7 @@ pub fn write_back(project: &Project, task: &TaskRef, done: bool) -> Result<()> {
             rewrite(&file, |bytes| team::set_status(&file, bytes, done))
         }
         Place::Server(name) => {
-            server::set_status(project, name, &task.id, done)?;
+            server::set_status(project, name, task.place.local_id(task.id.as_str()), done)?;
             project.store.write(note_change)
         }
         Place::Store => {
@@ -51,6 +52,30 @@ pub fn write_back(project: &Project, task: &TaskRef, done: bool) -> Result<()> {
             project.store.write(|tx| edit_task(tx, &task.id, TaskEdit { mark, priority: None }))
         }
     }
+}
+
+/// Adds Markdown to the end of a backlog file, in the file's own encoding and line ends. The file is made
+/// if there is none.
+pub fn append(project: &Project, file: &Path, markdown: &str) -> Result<()> {
+    let _only_writer = project.store.lock("backlog")?;
+    File::options()
+        .create(true)
+        .append(true)
+        .open(file)
+        .context(|| format!("cannot write {}", file.display()))?;
+    rewrite(file, |bytes| {
+        let document = Document::decode(file, bytes)?;
+        let (text, line_end) = (&document.text, line_end(&document.text));
+        let markdown = markdown.replace('\n', line_end);
+        let gap = if text.is_empty() { 0 } else { 2 - usize::from(text.ends_with(line_end)) };
+        // It is called again on what it wrote.
+        if text.contains(&markdown) {
+            return Ok(bytes.to_vec());
+        }
+        let longer = document.encode(&[text, &*line_end.repeat(gap), &markdown].concat());
+        Document::decode(file, &longer)?.read()?;
+        Ok(longer)
+    })
 }
 
 /// Applies `change` to a file that an editor may be saving too, until the file is seen to need none.
@@ -100,7 +125,7 @@ fn through_bd(project: &Project, export: &Path, task: &TaskRef, done: bool) -> R
         Error::invalid(format!("{} is written only through `bd`, which is not on PATH", export.display()))
             .with_hint("install it with `npm install -g @beads/bd`")
     })?;
-    let id = task.id.as_str().trim_start_matches("beads:");
+    let id = task.place.local_id(task.id.as_str());
     let run = |arguments: &[&str]| {
         let job = Job::new(&bd, &project.root).args(arguments).split_streams().timeout(BD_PATIENCE);
         let job = job.output_limit(LARGEST_FILE as usize);
@@ -111,7 +136,8 @@ fn through_bd(project: &Project, export: &Path, task: &TaskRef, done: bool) -> R
             Err(Error::system(format!("`bd {}` {}", arguments[0], finished.summary())))
         }
     };
-    run(&["update", if done { "--status=closed" } else { "--status=open" }, "--", id])?;
+    let status = if done { "closed" } else { "open" };
+    run(&["update", &format!("--status={status}"), "--", id])?;
     // Newer versions of bd do not keep the file current. Only this issue's line is taken from them, since
     // the file may hold pulled changes that the database does not have yet.
     let issues = run(&["export"])?;
@@ -122,6 +148,10 @@ fn through_bd(project: &Project, export: &Path, task: &TaskRef, done: bool) -> R
         .lines()
         .find(is_ours)
         .ok_or_else(|| Error::system(format!("`bd export` does not list {id}")))?;
+    // Its exit status is no proof: it goes on past an issue that it cannot update.
+    if serde_json::from_str::<Value>(fresh)?["status"] != status {
+        return Err(Error::system(format!("{id} is not {status} after `bd update`")));
+    }
     rewrite(&find::top(project).join(export), |bytes| {
         let document = Document::decode(export, bytes)?;
         let stale = document.text.lines().find(is_ours);

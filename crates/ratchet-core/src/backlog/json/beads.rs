@@ -69,7 +69,7 @@ pub(in crate::backlog) fn read(path: &Path, text: &str) -> Result<Sheet> {
         if task.mark == Mark::Unknown {
             sheet.warn(number, format_args!("the status `{status}` is unknown, and is not done"));
         }
-        sheet.push(task, Spot::ELSEWHERE);
+        sheet.push(task, Spot::ELSEWHERE)?;
         for Dependency { depends_on_id, kind } in issue.dependencies.into_iter().flatten() {
             match kind.as_str() {
                 "parent-child" => children.push((index, depends_on_id)),

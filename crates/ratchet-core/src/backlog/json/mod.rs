@@ -35,7 +35,7 @@ pub(super) fn priority(word: Option<&Word>) -> Option<Priority> {
 }
 
 /// Joins the parts of a task's body, each under its label.
-fn body<'a>(parts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
+pub(super) fn body<'a>(parts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
     let present = parts
         .into_iter()
         .filter_map(|(label, text)| Some((label, text.filter(|text| !text.trim().is_empty())?)));

@@ -33,9 +33,9 @@ pub(super) fn read<'a>(sheet: &mut Sheet, source: &mut Source<'a>, stories: &'a 
             story.acceptance_criteria.map(|all| all.iter().map(|one| format!("- {one}\n")).collect());
         task.body =
             body([("", story.description), ("Acceptance criteria:\n", criteria), ("Notes: ", story.notes)]);
-        task.check = story.check;
+        task.check = story.check.filter(|check| !check.trim().is_empty());
         task.priority = priority(story.priority.as_ref()).unwrap_or(Priority(u32::MAX));
-        let index = sheet.push(task, source.spot(raw, story.passes));
+        let index = sheet.push(task, source.spot(raw, story.passes))?;
         story.depends_on.into_iter().flatten().for_each(|target| sheet.link(index, target.0, Rigour::Strict));
     }
     Ok(())

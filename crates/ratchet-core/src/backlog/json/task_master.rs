@@ -76,17 +76,14 @@ fn read_item<'a>(
     task.body = body([("", item.description), ("", item.details), ("How to test it: ", item.test_strategy)]);
     task.priority =
         priority(item.priority.as_ref()).or(above.map(|above| above.priority)).unwrap_or(Priority::MEDIUM);
-    // Task Master never offers a subtask of a task that is closed or held.
+    // Task Master never offers a subtask of a task that is closed.
     task.optional =
         status == "deferred" || task.mark.is_open() && above.is_some_and(|above| above.mark == Mark::Done);
-    if task.mark.is_open() && above.is_some_and(|above| above.mark == Mark::Held) {
-        task.mark = Mark::Held;
-    }
     task.parent = parent;
     if task.mark == Mark::Unknown {
         sheet.warn(line, format_args!("the status `{status}` is unknown, and is not done"));
     }
-    let index = sheet.push(task, source.spot(raw, item.status));
+    let index = sheet.push(task, source.spot(raw, item.status))?;
     if sheet.ancestors(index as usize).count() >= DEEPEST {
         return Err(too_deep(&sheet.place, line));
     }

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use super::obsidian;
 use super::scan::{Heading, Item, Outline};
-use crate::backlog::wording::{opens, says_fail_first};
+use crate::backlog::wording::says_fail_first;
 use crate::backlog::{Mark, Priority};
+use crate::text::words;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Dialect {
@@ -119,9 +120,7 @@ impl Dialect {
                     section.priority = heading_priority(&words).or(section.priority);
                 }
                 Self::Ralph => {
-                    section.optional |= ["optional", "future", "nice to have", "nice-to-have"]
-                        .iter()
-                        .any(|word| opens(&words, word));
+                    section.optional |= is_wish_list(&words);
                     section.priority = heading_priority(&words).or(section.priority);
                 }
                 _ => {}
@@ -133,12 +132,35 @@ impl Dialect {
     }
 }
 
+/// "future", "optional (later)" and "future work", but not "future-proof it" or "optional chaining".
+fn is_wish_list(heading: &str) -> bool {
+    const KINDS: [&str; 11] = [
+        "work",
+        "task",
+        "item",
+        "idea",
+        "plan",
+        "feature",
+        "extra",
+        "enhancement",
+        "improvement",
+        "consideration",
+        "polish",
+    ];
+    let openings = ["optional", "future", "nice to have", "nice-to-have"];
+    openings.iter().filter_map(|opening| heading.strip_prefix(opening)).any(|rest| {
+        let next = rest.strip_prefix([' ', '-']).unwrap_or(rest);
+        let word = next.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
+        let is_plural = rest == "s" && heading.starts_with("nice");
+        word.is_empty() || is_plural || KINDS.contains(&word.trim_end_matches('s'))
+    })
+}
+
 /// "high priority", "priority 2: authors", "story (priority: p1)".
 fn heading_priority(heading: &str) -> Option<Priority> {
     let (before, after) = heading.split_once("priority")?;
-    let words = |text| str::split(text, |c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words(before)
-        .next_back()
+        .last()
         .into_iter()
         .filter(|word| word.parse::<u32>().is_err())
         .chain(words(after).next())
@@ -173,10 +195,16 @@ fn with_spec_kit_tags(mut label: Label<'_>) -> Label<'_> {
         label.parallel |= tag == "[P]";
         label.title = rest;
     }
-    if let Some((_, rest)) = label.title.split_once("epends on ") {
+    let Some((before, rest)) = label.title.split_once("epends on ") else { return label };
+    // "T007 depends on T005" is about another task.
+    let subject =
+        before.trim_end_matches(['d', 'D']).trim_end().rsplit([' ', '(']).next().unwrap_or_default();
+    if !is_spec_kit_id(subject) || label.id == Some(subject) {
         let listed = rest.split(')').next().unwrap_or(rest);
-        label.after =
-            listed.split(|c: char| !c.is_alphanumeric()).filter(|word| is_spec_kit_id(word)).collect();
+        label.after = words(listed).filter(|word| is_spec_kit_id(word) && label.id != Some(*word)).collect();
+        // Of a range only the ends are named, so the task takes its turn after all that is above it.
+        label.parallel &=
+            !["-T", "–T", "..T", " to T", " through T"].iter().any(|range| listed.contains(range));
     }
     label
 }

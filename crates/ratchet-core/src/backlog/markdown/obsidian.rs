@@ -32,12 +32,14 @@ const FIELDS: [(&str, Field); 17] = [
     ("[completion::", Field::Date),
 ];
 
-/// Each field of a line: where it starts, its kind and its value.
+/// Each field of a line, from the last: where it starts, its kind and its value. As in Obsidian, fields
+/// end a line, so a sign that words follow is part of the title, with all before it.
 fn fields(text: &str) -> impl Iterator<Item = (usize, Field, &str)> {
     // The first bytes of the signs above.
-    memchr::memchr3_iter(b'[', 0xe2, 0xf0, text.as_bytes()).filter_map(|at| {
-        let (rest, field) =
-            FIELDS.iter().find_map(|(sign, field)| Some((text[at..].strip_prefix(sign)?, field)))?;
+    let signs = memchr::memchr3_iter(b'[', 0xe2, 0xf0, text.as_bytes()).rev().filter_map(|at| {
+        FIELDS.iter().find_map(|(sign, field)| Some((at, *field, text[at..].strip_prefix(sign)?)))
+    });
+    signs.map_while(|(at, field, rest)| {
         let rest = rest.trim_start_matches([' ', '\u{fe0f}']);
         let mut previous = ' ';
         let end = rest.find(|c: char| {
@@ -45,14 +47,16 @@ fn fields(text: &str) -> impl Iterator<Item = (usize, Field, &str)> {
             previous = c;
             !belongs
         });
-        let value = &rest[..end.unwrap_or(rest.len())];
-        let is_field = match field {
+        let (value, after) = rest.split_at(end.unwrap_or(rest.len()));
+        let has_value = match field {
             Field::Date => value.len() == "2000-01-01".len() && value.starts_with('2'),
-            Field::Rank(_) => true,
+            Field::Rank(_) => value.is_empty(),
             _ => !value.is_empty(),
         };
-        // Fields follow the title, so a sign that opens the line is decoration.
-        (is_field && at > 0).then_some((at, *field, value))
+        let after = after.trim_start_matches([']', ',', ' ', '\u{a0}']);
+        let is_prose = after.starts_with(|c: char| c.is_alphanumeric() || "`\"(".contains(c));
+        // A sign that opens the line is decoration.
+        (has_value && !is_prose && at > 0).then_some((at, field, value))
     })
 }
 
@@ -64,7 +68,7 @@ pub(super) fn label(text: &str) -> Label<'_> {
     let mut label = Label::default();
     let mut title_end = text.len();
     for (at, field, value) in fields(text) {
-        title_end = title_end.min(at);
+        title_end = at;
         match field {
             Field::Id => label.id = Some(value),
             Field::After => label.after.extend(value.split([',', ' ']).filter(|id| !id.is_empty())),

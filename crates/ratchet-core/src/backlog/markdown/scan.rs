@@ -5,9 +5,12 @@
 
 use std::ops::Range;
 
+use super::field::Field;
 use crate::Result;
 use crate::backlog::Place;
-use crate::backlog::sheet::{DEEPEST, fault, too_deep};
+use crate::backlog::sheet::{DEEPEST, MOST_TASKS, fault, too_deep, too_many};
+
+const MOST_LINES: u32 = 1_000_000;
 
 pub(super) struct Heading<'a> {
     pub level: usize,
@@ -31,6 +34,7 @@ pub(super) struct Item<'a> {
 pub(super) struct BodyLine<'a> {
     pub item: u32,
     pub line: u32,
+    pub indent: usize,
     pub text: &'a str,
     pub is_code: bool,
 }
@@ -73,6 +77,7 @@ struct Scanner<'a> {
     open: Vec<(usize, u32)>,
     hidden: Option<Hidden<'a>>,
     in_list: bool,
+    in_indented_code: bool,
     after_blank: bool,
 }
 
@@ -90,12 +95,29 @@ pub(in crate::backlog) fn lines(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The line end that a text uses.
+pub(in crate::backlog) fn line_end(text: &str) -> &'static str {
+    ["\r\n", "\n", "\r"].into_iter().find(|end| text.contains(end)).unwrap_or("\n")
+}
+
 pub(super) fn scan<'a>(place: &'a Place, text: &'a str) -> Result<Outline<'a>> {
     let outline = Outline::default();
-    let mut scanner =
-        Scanner { place, text, outline, open: Vec::new(), hidden: None, in_list: false, after_blank: true };
+    let mut scanner = Scanner {
+        place,
+        text,
+        outline,
+        open: Vec::new(),
+        hidden: None,
+        in_list: false,
+        in_indented_code: false,
+        after_blank: true,
+    };
     let mut start = 0;
     for (number, whole) in (1..).zip(lines(text)) {
+        if number > MOST_LINES {
+            return Err(fault(place, number, "the file has over 1,000,000 lines")
+                .with_hint("move what is finished to an archive"));
+        }
         let raw = whole.trim_end();
         let content = raw.trim_start_matches([' ', '\t', '\u{a0}']);
         let columns = |column, c| if c == '\t' { column / 4 * 4 + 4 } else { column + 1 };
@@ -117,9 +139,7 @@ pub(super) fn scan<'a>(place: &'a Place, text: &'a str) -> Result<Outline<'a>> {
 impl<'a> Scanner<'a> {
     fn take(&mut self, line: Line<'a>) -> Result<()> {
         // A fence inside a task ends with the task, as in CommonMark.
-        let leaves_task = |&(indent, _): &(usize, u32)| {
-            line.indent <= indent && after_bullet(line.content).and_then(boxed).is_some()
-        };
+        let leaves_task = |&(indent, _): &(usize, u32)| line.indent <= indent && starts_task(line.content);
         self.hidden.take_if(|hidden| hidden.fence.is_some() && self.open.last().is_some_and(leaves_task));
         if self.hidden.is_some() {
             self.take_hidden(line);
@@ -136,7 +156,8 @@ impl<'a> Scanner<'a> {
         let is_wrapped =
             !self.after_blank && bullet.is_none() && line.content.starts_with(char::is_alphanumeric);
         while self.open.pop_if(|(indent, _)| !is_wrapped && *indent >= line.indent).is_some() {}
-        let is_code = line.indent >= 4 && !self.in_list && self.after_blank;
+        let is_code = line.indent >= 4 && !self.in_list && (self.after_blank || self.in_indented_code);
+        self.in_indented_code = is_code;
         let item = bullet.filter(|_| !is_code);
         self.in_list = item.is_some() || self.in_list && (line.indent > 0 || is_wrapped);
         if let Some(rest) = item
@@ -144,19 +165,10 @@ impl<'a> Scanner<'a> {
         {
             // The line is a task's own.
         } else if let Some(heading) = heading(line.content).filter(|_| self.open.is_empty() && !is_code) {
+            self.notice_strays(line, is_code)?;
             self.outline.headings.push(heading);
         } else {
-            if is_code && bullet.and_then(boxed).is_some() {
-                self.outline
-                    .passed_over
-                    .push((line.number, "this box is no task, since it is indented as code"));
-            } else if line.content.strip_prefix('>').is_some_and(has_quoted_box) {
-                self.outline.passed_over.push((line.number, "this box is no task, since it is quoted"));
-            } else if self.open.is_empty() && item.is_some_and(|rest| rest.starts_with("check: `")) {
-                self.outline.passed_over.push((line.number, "this check is no task's: indent it under one"));
-            } else if line.content.starts_with("-[ ]") || line.content.starts_with("*[ ]") {
-                return Err(self.malformed(line));
-            }
+            self.notice_strays(line, is_code)?;
             self.add_to_body(line, false);
         }
         let fence = fence(bullet.unwrap_or(line.content));
@@ -166,10 +178,38 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    /// Speaks up about a line that is no task and no task's field, but was likely meant as one.
+    fn notice_strays(&mut self, line: Line<'a>, is_code: bool) -> Result<()> {
+        let is_outside = self.open.is_empty();
+        let why = match before_open_box(line.content) {
+            Some(_) if is_code => "this box is no task, since it is indented as code",
+            Some(lead) if lead.starts_with('>') => "this box is no task, since it is quoted",
+            Some(lead) if lead.starts_with('#') => "this box is no task, since it is in a heading",
+            Some(lead) if lead.starts_with('|') => "this box is no task, since it is in a table",
+            // Without a bullet it is part of the task above, and the agent reads it there.
+            Some("") if !is_outside => return Ok(()),
+            Some(_) => return Err(self.malformed(line)),
+            None if is_outside
+                && !is_code
+                && Field::of(line.content).is_some_and(|it| it.is_unmistakable()) =>
+            {
+                let headings = self.outline.headings.len() as u32;
+                if self.outline.items.last().is_some_and(|above| above.headings == headings) {
+                    return Err(fault(self.place, line.number, "this field is under no task")
+                        .with_hint("indent it by two spaces more than its task's `- [ ]`"));
+                }
+                "this field is under no task"
+            }
+            None => return Ok(()),
+        };
+        self.outline.passed_over.push((line.number, why));
+        Ok(())
+    }
+
     fn take_hidden(&mut self, line: Line<'a>) {
         self.add_to_body(line, true);
         let Some(hidden) = &mut self.hidden else { return };
-        hidden.hides_box |= after_bullet(line.content).and_then(boxed).is_some();
+        hidden.hides_box |= starts_task(line.content);
         let Some(run) = hidden.fence else {
             self.hidden.take_if(|_| line.raw.contains("-->") && !opens_comment(line.content));
             return;
@@ -205,6 +245,8 @@ impl<'a> Scanner<'a> {
         }
         if self.open.len() == DEEPEST {
             return Err(too_deep(self.place, line.number));
+        } else if self.outline.items.len() == MOST_TASKS {
+            return Err(too_many(self.place, line.number));
         }
         let parent = self.open.last().map(|&(_, item)| item);
         self.open.push((line.indent, self.outline.items.len() as u32));
@@ -224,13 +266,19 @@ impl<'a> Scanner<'a> {
     fn add_to_body(&mut self, line: Line<'a>, is_code: bool) {
         if let Some(&(_, item)) = self.open.last() {
             self.outline.items[item as usize].whole.end = line.end as u32;
-            self.outline.body.push(BodyLine { item, line: line.number, text: line.raw, is_code });
+            self.outline.body.push(BodyLine {
+                item,
+                line: line.number,
+                indent: line.indent,
+                text: line.raw,
+                is_code,
+            });
         }
     }
 
     fn malformed(&self, line: Line<'_>) -> crate::Error {
         fault(self.place, line.number, "this box is malformed or half written")
-            .with_hint("write a task as `- [ ] title`")
+            .with_hint("write a task as `- [ ] title`, and any other box in backticks")
     }
 }
 
@@ -255,8 +303,18 @@ fn boxed(text: &str) -> Option<(char, &str)> {
     (stands_alone || is_plain).then_some((mark, after))
 }
 
-fn has_quoted_box(quoted: &str) -> bool {
-    after_bullet(quoted.trim_start_matches([' ', '\t', '>'])).and_then(boxed).is_some()
+/// Whether a line is a bullet with a box.
+pub fn starts_task(line: &str) -> bool {
+    after_bullet(line.trim_start()).and_then(boxed).is_some()
+}
+
+/// The signs before an open box with words after it, as in `1.[ ] a`, `• [ ] a`, `- **[ ] a**` or `- ☐ a`.
+fn before_open_box(content: &str) -> Option<&str> {
+    let (lead, rest) = content.split_at(content.find(['[', '☐'])?);
+    let after = ["[ ]", "[ \\]", "☐"].iter().find_map(|open| rest.strip_prefix(open))?;
+    let is_signs = lead.matches(char::is_alphabetic).nth(1).is_none() && !lead.contains(['`', '<', '~', '=']);
+    let has_title = !after.starts_with('(') && !after.trim_start().starts_with('=') && !after.is_empty();
+    (is_signs && has_title).then_some(lead)
 }
 
 fn heading(content: &str) -> Option<Heading<'_>> {

@@ -135,3 +135,42 @@ fn json_that_is_cut_short_or_of_the_wrong_shape_is_an_error() {
     assert_eq!(error("prd.json", "{}"), "prd.json:1: this JSON holds no list of tasks");
     assert!(error("a.json", TASK_MASTER.replace(r#"["1", 4]"#, "[3]")).contains("cycle"));
 }
+
+#[test]
+fn a_sign_in_the_middle_of_a_title_is_no_obsidian_field() {
+    let lines =
+        ["Show a 🔼 icon when sorted", "Do not ⛔ touch the ledger", "Draw ⏫ 📅 2030-01-01 as signs"];
+    let backlog = parse("TODO.md", &(lines.map(|title| format!("- [ ] {title}\n")).concat() + "- [-] Odd\n"));
+    assert_eq!((&titles(&backlog)[..3], backlog.tasks[3].mark), (&lines[..], Mark::Unknown));
+    let task = parse("TODO.md", "- [ ] Show 🔼 here ⏫ 🔁 every week 📅 2030-01-01 #home\n").tasks.remove(0);
+    assert_eq!((&*task.title, task.priority), ("Show 🔼 here", Priority::HIGH));
+}
+
+#[test]
+fn only_a_wish_list_is_optional_in_a_fix_plan() {
+    let is_optional =
+        |heading: &str| parse("fix_plan.md", &format!("## {heading}\n- [ ] A\n")).tasks[0].optional;
+    for heading in ["Optional", "Future Enhancements", "Nice-to-haves", "Optional (later)", "Future / maybe"]
+    {
+        assert!(is_optional(heading), "{heading}");
+    }
+    for heading in ["Optional chaining", "Future-proof the API", "Futures"] {
+        assert!(!is_optional(heading), "{heading}");
+    }
+}
+
+#[test]
+fn spec_kit_dependencies_may_be_ranges_or_about_other_tasks() {
+    let text = "- [ ] T001 [P] A (T004 depends on T001)\n- [ ] T002 [P] B\n- [ ] T003 [P] C\n\
+                - [ ] T004 [P] D (depends on T001-T003)\n";
+    let backlog = parse("specs/a/tasks.md", text);
+    assert_eq!((&*rounds(&backlog), backlog.depends_on(3).len()), ("T001 T002 T003 | T004", 3));
+}
+
+#[test]
+fn a_blank_check_is_no_check() {
+    assert_eq!(
+        parse("prd.json", &PRD.replace(r#""Late","#, r#""Late", "check": " ","#)).tasks[0].check,
+        None
+    );
+}

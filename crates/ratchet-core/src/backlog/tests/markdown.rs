@@ -87,7 +87,15 @@ fn a_long_chain_needs_no_deep_stack() {
     assert_eq!(backlog.chain_lengths()[19_999], 19_999);
 }
 
-const FRAGMENTS: [&str; 36] = [
+const FRAGMENTS: [&str; 44] = [
+    "**",
+    "Check",
+    "after:",
+    "：",
+    "“",
+    "☐",
+    " (",
+    ",",
     "- [ ] ",
     "- [x] ",
     "- [",
@@ -159,10 +167,47 @@ fn a_parent_with_a_check_of_its_own_comes_after_its_children() {
 
 #[test]
 fn careless_indentation_loses_nothing_silently() {
-    let backlog = parse("TODO.md", "- [ ] A long\ntitle\n  ```\n  code\n- [ ] B\n- check: `make`\n");
+    let backlog = parse("TODO.md", "- [ ] A long\ntitle\n  ```\n  code\n- [ ] B\n# Form\n- check: `make`\n");
     assert_eq!(
         (titles(&backlog), backlog.tasks[0].body.lines().next()),
         (vec!["A long", "B"], Some("title"))
     );
-    assert_eq!(backlog.warnings, ["TODO.md:6: this check is no task's: indent it under one"]);
+    assert_eq!(backlog.warnings, ["TODO.md:7: this field is under no task"]);
+}
+
+#[test]
+fn no_open_box_is_passed_over_in_silence() {
+    for line in [
+        "+[ ] B",
+        "1.[ ] B",
+        "[ ] B",
+        "• [ ] B",
+        "– [ ] B",
+        "a) [ ] B",
+        "- - [ ] B",
+        "- **[ ] B**",
+        r"- \[ \] B",
+        "- ☐ B",
+    ] {
+        let error = error("TODO.md", format!("- [x] A\n{line}\n"));
+        assert_eq!(error, "TODO.md:2: this box is malformed or half written", "{line}");
+    }
+    let backlog =
+        parse("TODO.md", "### [ ] A\n| [ ] | B |\n\n    - [ ] C\n    - [ ] D\n\n`[ ]` is open\n[ ] = open\n");
+    assert_eq!((backlog.tasks.len(), backlog.warnings.len()), (0, 4));
+}
+
+#[test]
+fn subtasks_wait_for_the_person_that_their_parent_waits_for() {
+    let text = "- [?] A\n  - [ ] A1\n- [ ] Deploy (manual)\n  - [ ] B1\n- [ ] ~~Old~~ → New\n  - id: new\n";
+    assert_eq!(rounds(&parse("TODO.md", text)), "new");
+}
+
+#[test]
+fn a_file_has_limits() {
+    assert_eq!(
+        error("TODO.md", "\n".repeat(1_000_001)),
+        "TODO.md:1000001: the file has over 1,000,000 lines"
+    );
+    assert_eq!(error("TODO.md", "- [ ] a\n".repeat(200_001)), "TODO.md:200001: there are over 200,000 tasks");
 }

@@ -1,4 +1,5 @@
 mod dialects;
+mod fields;
 mod guarding;
 mod markdown;
 mod writing;

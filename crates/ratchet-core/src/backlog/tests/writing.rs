@@ -16,7 +16,7 @@ fn the_last_required_child_ticks_its_parents() {
         (".kiro/tasks.md", "- [ ] 1. A\n  - [X] 1.1 B\n  - [ ] 1.2 C\n    - [ ] 1.2.1 D\n  - [ ]* 1.3 E\n");
     let done = set(path, open, "1.2.1", true);
     assert_eq!(done, open.replace("[ ] ", "[X] "));
-    assert_eq!(set(path, &done, "spec:1.2.1", false), open);
+    assert_eq!(set(path, &done, "-kiro:1.2.1", false), open);
     assert_eq!(set(path, &set(path, &done, "1.3", true), "1.3", false), done);
 }
 
@@ -92,4 +92,11 @@ proptest! {
         prop_assert_eq!(&set_mark(path, &changed, &id, !done).unwrap(), &bytes);
         prop_assert_eq!(guard(path, &bytes, &changed), bytes);
     }
+}
+
+#[test]
+fn a_task_that_is_gone_is_not_taken_for_one_whose_id_ends_alike() {
+    let tick = |id| set_mark(Path::new("TODO.md"), b"- [ ] A\n  - id: login\n", &TaskId::new(id), true);
+    assert_eq!(*tick("api:login").unwrap_err().kind(), crate::ErrorKind::NotFound);
+    assert!(tick("TODO:login").is_ok());
 }

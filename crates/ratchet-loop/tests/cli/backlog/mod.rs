@@ -132,6 +132,11 @@ fn beads_are_written_through_bd() {
     tick(&env, "a-1", true);
     assert_eq!(env.read("calls"), "update --status=closed -- a-1\nexport\n");
     assert_eq!(env.read(".beads/issues.jsonl"), export + &issue("a-2", "open"));
+
+    let project = project(&env);
+    let closed = Backlog::load(&project).unwrap().tasks[0].reference();
+    let error = backlog::write_back(&project, &closed, false).unwrap_err();
+    assert_eq!(error.to_string(), "a-1 is not open after `bd update`");
 }
 
 #[test]
@@ -163,4 +168,37 @@ fn unticking_brings_back_a_mark_of_progress() {
     assert_eq!(env.read(path), text.replace("[-]", "[x]"));
     tick(&env, "1.1", false);
     assert_eq!(env.read(path), text);
+}
+
+#[test]
+fn a_number_that_is_no_specs_own_chooses_none() {
+    let env = env();
+    for spec in ["specs/004-cart", "openspec/changes/2030-01-05-pay", "openspec/changes/2030-02-07-ship"] {
+        env.write(format!("{spec}/tasks.md"), "- [ ] Do it\n");
+    }
+    env.commit_all("Start");
+    for branch in ["4-fix-a-typo", "2030-03-01-tidy"] {
+        env.git(&["switch", "-qc", branch]);
+        assert_eq!(listed(&env, "id").len(), 3, "{branch}");
+    }
+}
+
+#[test]
+fn a_project_that_names_itself_as_a_server_is_refused() {
+    let env = env();
+    let settings =
+        format!("[tasks.servers.me]\ncommand = {:?}\nargs = [\"mcp\"]\n", env!("CARGO_BIN_EXE_ratchet"));
+    env.write("ratchet.toml", settings);
+    env.ratchet(&["tasks"]).expect(2).says("without end");
+}
+
+#[test]
+fn text_is_appended_in_the_files_own_form() {
+    let env = env();
+    let saved =
+        |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let file = env.root.join("TODO.md");
+    fs::write(&file, saved("# Plan\r\n- [x] A")).unwrap();
+    backlog::append(&project(&env), &file, "- [ ] B\n").unwrap();
+    assert_eq!(fs::read(&file).unwrap(), saved("# Plan\r\n- [x] A\r\n\r\n- [ ] B\r\n"));
 }
