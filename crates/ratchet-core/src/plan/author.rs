@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::prompts;
 use super::validate::task_list;
+use super::{is_markdown, prompts};
 use crate::agent::{Agent, Mishap, Request};
 use crate::budget::Meter;
 use crate::git::Repo;
@@ -104,8 +104,7 @@ impl<'a> Author<'a> {
         if let Ok(commit) = self.slot.snapshot(&self.base, "Draft a plan")? {
             paths.extend(self.repo.changes(&self.base, &commit)?.into_iter().map(|change| change.path));
         }
-        let markdown =
-            paths.iter().filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+        let markdown = paths.iter().filter(|path| is_markdown(path));
         let mut texts = markdown.filter_map(|path| edit::read_inside(self.slot.top(), path).ok()?);
         Ok(texts.find(|text| task_list(text).is_some()))
     }

@@ -43,9 +43,12 @@ pub struct Plan {
     pub file: PathBuf,
     pub tasks: Vec<PlannedTask>,
     pub spend: Spend,
+    /// False when `work.backlog` leaves the file out, so that it has to be named to `ratchet work`.
+    #[serde(skip)]
+    pub is_read: bool,
 }
 
-/// Has the agent write a backlog for `document` into `output`, a new file; by default TODO.md.
+/// Has the agent write a backlog for `document` into `output`, a new file; by default [`usual_file`].
 /// `on_refusal` hears why each draft that is sent back was refused.
 pub fn plan(
     project: &Project,
@@ -56,7 +59,8 @@ pub fn plan(
 ) -> Result<Plan> {
     let document = project.host.cwd.join(document);
     let requirements = read_document(&document)?;
-    let output = output.map_or_else(|| project.root.join("TODO.md"), |path| project.host.cwd.join(path));
+    let output =
+        output.map_or_else(|| project.root.join(usual_file(project)), |path| project.host.cwd.join(path));
     let file = from_root(project, &output);
     let unusable = |why| {
         Error::invalid(format!("{} {why}", file.display()))
@@ -69,17 +73,19 @@ pub fn plan(
         .parent()
         .filter(|folder| folder.is_dir())
         .ok_or_else(|| unusable("is in no existing folder"))?;
-    if output.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("md")) {
+    if !is_markdown(&output) {
         return Err(unusable("does not end in .md"));
     }
 
     let meter = Meter::new(project, LoopKind::Work, format!("plan-{}", uuid::Uuid::new_v4()));
+    // It cannot be read while `work.backlog` names the file that is about to be made.
+    let present = Backlog::load(project).unwrap_or_default();
     let name = Path::new(output.file_name().unwrap_or_default());
     let (markdown, backlog) = Author::new(project, cancel)?.draft(
         &prompts::plan(name, &requirements),
         name,
         &meter,
-        |draft| Ok((draft.to_owned(), validate::validate(project, name, draft, cancel)?)),
+        |draft| Ok((draft.to_owned(), validate::validate(project, &present, name, draft, cancel)?)),
         on_refusal,
     )?;
 
@@ -87,10 +93,27 @@ pub fn plan(
     create().context(|| format!("cannot write {}", output.display()))?;
     let top = project.require_git()?.top.as_path();
     let real = folder.canonicalize().context(|| format!("cannot find {}", folder.display()))?.join(name);
-    backlog::confirm(project, real.strip_prefix(top).unwrap_or(&real))?;
+    let from_top = real.strip_prefix(top).unwrap_or(&real);
+    backlog::confirm(project, from_top)?;
+    let is_read = backlog::files(project)?.iter().any(|read| read == from_top);
     let remembered = Remembered { document: from_root(project, &document), backlog: file.clone() };
     project.store.write(|tx| tx.set_state(REMEMBERED, &remembered))?;
-    Ok(Plan { file, tasks: tasks_of(&backlog), spend: meter.spent()? })
+    Ok(Plan { file, tasks: tasks_of(&backlog), spend: meter.spent()?, is_read })
+}
+
+/// The first Markdown file in `work.backlog`, or else TODO.md.
+fn usual_file(project: &Project) -> PathBuf {
+    project
+        .settings
+        .work
+        .backlog
+        .iter()
+        .find(|file| is_markdown(file))
+        .map_or("TODO.md".into(), PathBuf::clone)
+}
+
+fn is_markdown(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
 }
 
 fn from_root(project: &Project, path: &Path) -> PathBuf {

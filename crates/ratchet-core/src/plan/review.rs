@@ -8,8 +8,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::author::Author;
 use super::validate::{task_list, validate};
-use super::{PlannedTask, REMEMBERED, Remembered, prompts, read_document, tasks_of};
-use crate::backlog::{Backlog, LARGEST_FILE};
+use super::{PlannedTask, REMEMBERED, Remembered, prompts, read_document, tasks_of, usual_file};
+use crate::backlog::{self, Backlog};
 use crate::budget::Meter;
 use crate::git::Repo;
 use crate::host::Cancel;
@@ -80,6 +80,7 @@ impl Event for PlanEvent<'_> {
 /// `work.requirements`, or the last one planned. One commit is reviewed once against one text.
 pub fn review_remaining(project: &Project, meter: &Meter, cancel: &Cancel) -> Result<Option<Remaining>> {
     let planned = project.store.state::<Remembered>(REMEMBERED)?.map(|plan| plan.document);
+    let planned = planned.filter(|document| project.root.join(document).exists());
     let Some(document) = project.settings.work.requirements.clone().or(planned) else { return Ok(None) };
     // The embedded model never reviews.
     let agent = project.settings.work.agent.as_deref().and_then(|name| Model::resolve(project, name).ok());
@@ -100,11 +101,8 @@ pub fn review_remaining(project: &Project, meter: &Meter, cancel: &Cancel) -> Re
             None if says_complete => return Ok((String::new(), Vec::new())),
             tasks => tasks.unwrap_or_default(),
         };
-        let proposed = tasks_of(&validate(project, name, &tasks, cancel)?);
-        match proposed.iter().find(|task| taken.position(task.id.as_str()).is_ok()) {
-            Some(task) => Err(Error::invalid(format!("the id `{}` is in use already", task.id))),
-            None => Ok((tasks, proposed)),
-        }
+        let proposed = tasks_of(&validate(project, &taken, name, &tasks, cancel)?);
+        Ok((tasks, proposed))
     };
     let (markdown, proposed) = Author::new(project, cancel)?
         .draft(&prompts::review(name, &requirements), name, meter, judge, |_| ())
@@ -117,27 +115,22 @@ pub fn review_remaining(project: &Project, meter: &Meter, cancel: &Cancel) -> Re
     Ok(Some(reviewed.remaining))
 }
 
-/// Appends the last review's tasks to the planned backlog, or to TODO.md. Returns the file and the tasks.
+/// Appends the last review's tasks to the planned backlog, if that is still read. Returns the file and the tasks.
 pub fn accept_proposed(project: &Project) -> Result<(PathBuf, Vec<PlannedTask>)> {
     let backlog = Backlog::load(project)?;
     let is_new = |task: &PlannedTask| backlog.position(task.id.as_str()).is_err();
     let reviewed = project.store.state::<Reviewed>(REVIEWED)?;
     let Some(Reviewed { markdown, remaining, .. }) =
-        reviewed.filter(|last| last.remaining.proposed.iter().any(is_new))
+        reviewed.filter(|last| last.remaining.proposed.iter().all(is_new) && !last.markdown.is_empty())
     else {
         return Err(Error::not_found("no task is proposed")
             .with_hint("`ratchet work` looks for missing work once every task is ticked"));
     };
-    let file = project.store.state::<Remembered>(REMEMBERED)?.map_or("TODO.md".into(), |plan| plan.backlog);
-    let path = project.root.join(&file);
-    let mut bytes = if path.exists() { text::read_bytes(&path, LARGEST_FILE)? } else { Vec::new() };
-    let ending = if bytes.contains(&b'\r') { "\r\n" } else { "\n" };
-    bytes.extend(
-        format!("\n\n## Still missing\n\n{markdown}")[usize::from(bytes.ends_with(b"\n"))..]
-            .replace('\n', ending)
-            .bytes(),
-    );
-    Backlog::parse(&file, &bytes)?;
-    text::write_atomically(&path, &bytes)?;
+    let named = &project.settings.work.backlog;
+    let planned = project.store.state::<Remembered>(REMEMBERED)?.map(|plan| plan.backlog);
+    let file = planned
+        .filter(|file| named.is_empty() || named.contains(file))
+        .unwrap_or_else(|| usual_file(project));
+    backlog::append(project, &project.root.join(&file), &format!("## Still missing\n\n{markdown}"))?;
     Ok((file, remaining.proposed))
 }

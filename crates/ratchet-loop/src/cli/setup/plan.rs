@@ -30,7 +30,9 @@ impl Args {
         let Some(document) = self.file else {
             let (file, tasks) = plan::accept_proposed(&project)?;
             let added = format!("Added {} to {}.", text::count(tasks.len(), "task"), file.display());
-            out.report(&serde_json::json!({ "file": file, "tasks": tasks }), |_| describe(&tasks, &added));
+            out.report(&serde_json::json!({ "file": file, "tasks": tasks }), |_| {
+                describe(&tasks, &added, "work")
+            });
             return Ok(Exit::Success);
         };
         if out.is_live() {
@@ -46,13 +48,15 @@ impl Args {
         )?;
         out.report(&plan, |plan| {
             let count = text::count(plan.tasks.len(), "task");
-            describe(&plan.tasks, &format!("Wrote {count} to {}. Cost: {}.", plan.file.display(), plan.spend))
+            let file = plan.file.display();
+            let command = if plan.is_read { "work".to_owned() } else { format!("work {file}") };
+            describe(&plan.tasks, &format!("Wrote {count} to {file}. Cost: {}.", plan.spend), &command)
         });
         Ok(Exit::Success)
     }
 }
 
-fn describe(tasks: &[PlannedTask], done: &str) -> String {
+fn describe(tasks: &[PlannedTask], done: &str, command: &str) -> String {
     let rows = tasks.iter().map(|task| {
         let after: Vec<_> = task.depends_on.iter().map(|id| id.as_str()).collect();
         [task.id.as_str(), &task.title, &after.join(", "), task.check.as_deref().unwrap_or("-")]
@@ -60,7 +64,8 @@ fn describe(tasks: &[PlannedTask], done: &str) -> String {
     });
     let tasks = table(["ID", "TASK", "AFTER", "CHECK"], rows);
     format!(
-        "{tasks}\n{}\n{BOLD}Next:{BOLD:#} read the tasks and their checks, edit at will, then run `ratchet work`",
-        printable(done)
+        "{tasks}\n{}\n{BOLD}Next:{BOLD:#} read the tasks and their checks, edit at will, then run `ratchet {}`",
+        printable(done),
+        printable(command)
     )
 }

@@ -95,3 +95,25 @@ fn bad_input_is_refused_before_the_agent_runs() {
     assert_eq!((agent.calls(), env.read("TODO.md").as_str()), (0, "mine\n"));
     env.ratchet(&["plan", "PRD.md", "-o", "next.md"]).expect(0);
 }
+
+#[test]
+fn a_second_plan_fits_beside_the_first() {
+    let env = with_document();
+    let agent =
+        scripted(&env, "if [ $CALL = 1 ]; then cat $NOTES/plan; else sed s/scaffold/start/ $NOTES/plan; fi");
+    env.write("TODO.md", "- [x] Begin\n  - id: scaffold\n");
+    env.ratchet(&["plan", "PRD.md", "-o", "next.md"]).expect(0).says("the id `scaffold` is in use");
+    assert_eq!(
+        (agent.calls(), crate::backlog::listed(&env, "id").join(" ")),
+        (2, "scaffold start double".into())
+    );
+}
+
+#[test]
+fn the_plan_goes_where_the_settings_look_for_it() {
+    let env = with_document();
+    let agent = scripted(&env, "sed s/scaffold/s$CALL/g\\;s/id:.double/id:d$CALL/ $NOTES/plan");
+    env.write("ratchet.toml", agent.settings().replace("[work]\n", "[work]\nbacklog = [\"plan.md\"]\n"));
+    env.ratchet(&["plan", "PRD.md"]).expect(0).says("to plan.md").says("`ratchet work`");
+    env.ratchet(&["plan", "PRD.md", "-o", "next.md"]).expect(0).says("`ratchet work next.md`");
+}
