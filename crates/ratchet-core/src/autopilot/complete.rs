@@ -60,8 +60,7 @@ impl Autopilot {
         let board = Board::load(project)?;
         let handout = self.handout_for(&board, id)?;
         let (terms, id) = (&handout.terms, handout.terms.id());
-        let position = |claim: &Claim| board.backlog.position(claim.task.id.as_str());
-        let positions: Vec<usize> = terms.claims.iter().map(position).collect::<Result<_>>()?;
+        let positions = positions_of(&board, terms)?;
         let (limit, run) = State::update(project, |tx, state| {
             Ok((state.begin_iteration(tx, Counter::Complete, Some(terms))?, state.session_id.clone()))
         })?;
@@ -72,8 +71,15 @@ impl Autopilot {
         }
 
         let submission = submission(&repo, &board, &handout)?;
+        // Before the gate, so that a box which the agent ticked does not outlast an outage or a crash.
+        for task in positions.iter().map(|&at| board.task(at)).filter(|task| task.mark == Mark::Done) {
+            backlog::write_back(project, &task.reference(), false)?;
+        }
         let meter = Meter::new(project, LoopKind::Work, format!("{AUTOPILOT}-{run}")).for_subject(id);
         let judgement = self.judge(&repo, &submission, &meter, cancel)?;
+        // The checks may have taken long enough for the backlog to change.
+        let board = Board::load(project)?;
+        let positions = positions_of(&board, terms)?;
         let (outcome, attempt) = State::update(project, |tx, state| {
             let (outcome, attempt) = self.record(tx, &board, &positions, terms, &submission, &judgement)?;
             let base = Some(submission.candidate.base.clone());
@@ -83,13 +89,7 @@ impl Autopilot {
             Ok((outcome, attempt))
         })?;
         repo.pin(&format!("{AUTOPILOT}/{}", attempt.id), &submission.candidate.commit)?;
-        if outcome == Outcome::Passed {
-            outcome::pay_ticks(project)?;
-        } else {
-            for task in positions.iter().map(|&at| board.task(at)).filter(|task| task.mark == Mark::Done) {
-                backlog::write_back(project, &task.reference(), false)?;
-            }
-        }
+        outcome::pay_ticks(project)?;
         self.completion(outcome, attempt, &judgement)
     }
 
@@ -165,7 +165,19 @@ impl Autopilot {
             ..Texts::default()
         };
         let most = self.project.settings.work.max_attempts.get();
+        let asks_the_same =
+            |(then, now): (&Claim, &Claim)| then.title == now.title && then.check == now.check;
+        let is_reworded = !terms.claims.iter().zip(&as_they_read_now).all(asks_the_same);
+        if !matches!(verdict, Verdict::Fail { .. }) {
+            // The board shows a wait or an owed tick only for a task as it reads now.
+            attempt.details.tasks.clone_from(&as_they_read_now);
+        }
         let outcome = match verdict {
+            Verdict::Pass(_) if is_reworded => {
+                let reason = "it passed as it was handed out, but its title or check has changed since";
+                outcome::wait_for_person(tx, &mut attempt, AttemptState::Waiting, reason)?;
+                Outcome::Waiting
+            }
             Verdict::Pass(proof) => {
                 attempt.proof = Some(*proof);
                 outcome::land(tx, &mut attempt, None, &[])?;
@@ -228,6 +240,16 @@ impl Autopilot {
             next: next.transpose()?,
         })
     }
+}
+
+/// Where the tasks that were handed out are now. After a change of branch, `T001` may be another spec's.
+fn positions_of(board: &Board, terms: &Terms) -> Result<Vec<usize>> {
+    let position = |Claim { task, .. }: &Claim| match board.backlog.position(task.id.as_str())? {
+        at if *board.task(at).place == task.place => Ok(at),
+        _ => Err(Error::conflict(format!("{} of {} is no longer in the backlog", task.id, task.place))
+            .with_hint("call `autopilot_predict` for a task that is ready")),
+    };
+    terms.claims.iter().map(position).collect()
 }
 
 /// The checkout's change since the handout, with the backlog's tasks as they were then.

@@ -91,7 +91,8 @@ pub(super) fn hand_out(project: &Project, terms: &Terms) -> Result<Offer> {
             // A person's note may have been added since.
             return Ok(if is_same { terms.offer() } else { handout.terms.offer() });
         }
-        Some(handout) if handout.refused => handout.base,
+        // What was done for a task that was never settled is still in the checkout, and has passed no gate.
+        Some(handout) if handout.refused || state.enabled => handout.base,
         _ => snapshot(project)?,
     };
     State::update(project, |tx, state| {

@@ -26,7 +26,7 @@ use self::state::{Counter, State};
 use self::summary::Share;
 use crate::backlog::{self, Source};
 use crate::types::TaskId;
-use crate::work::{Action, Counts};
+use crate::work::{Action, Counts, outcome};
 use crate::{Error, Project, Result};
 
 /// Any number of these, in any number of processes, may serve one project.
@@ -129,6 +129,7 @@ impl Autopilot {
 
     /// Starts the counter and the timer afresh, for the calling conversation, and hands out the first task.
     pub fn enable(&self) -> Result<Enabled> {
+        outcome::pay_ticks(&self.project)?;
         let summary = self.summary()?;
         let conversation = self.project.host.var("CLAUDE_CODE_SESSION_ID");
         let state = State::update(&self.project, |tx, state| {

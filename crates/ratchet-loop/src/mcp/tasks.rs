@@ -20,6 +20,7 @@ struct Create {
     /// A shell command that fails now and passes once the task is done. It runs in the sandbox.
     check: Option<String>,
     /// The ids of tasks that must be done first.
+    #[serde(alias = "depends_on", alias = "after", alias = "blockedBy", alias = "dependencies")]
     depends_on: Option<Vec<String>>,
 }
 
@@ -35,7 +36,7 @@ struct List {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Update {
-    #[serde(alias = "id")]
+    #[serde(alias = "id", alias = "task_id")]
     task_id: String,
     /// pending, in_progress, failed or cancelled.
     status: Option<String>,
@@ -47,7 +48,7 @@ struct Update {
 #[serde(rename_all = "camelCase")]
 struct Complete {
     /// By default, the task that was handed out last.
-    #[serde(alias = "id")]
+    #[serde(alias = "id", alias = "task_id")]
     task_id: Option<String>,
 }
 

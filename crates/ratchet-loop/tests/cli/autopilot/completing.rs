@@ -92,3 +92,45 @@ fn without_proof_it_waits_and_approving_only_ticks() {
     assert!(env.read("TODO.md").starts_with("- [x]"));
     assert_eq!(env.git(&["rev-parse", "HEAD"]), head);
 }
+
+#[test]
+fn a_task_that_asks_for_more_than_was_handed_out_is_not_ticked() {
+    let env = project();
+    let mut client = Client::start(&env);
+    client.ask("autopilot_enable");
+    env.write("one", "");
+    env.write("TODO.md", BACKLOG.replace("test -f one", "test -s one"));
+    assert_eq!(client.ask("task_complete")["outcome"], "waiting");
+    assert_eq!(listed(&env, "status"), ["waiting", "open", "open"]);
+}
+
+#[test]
+fn a_box_that_the_agent_ticked_does_not_outlast_a_gate_that_cannot_run() {
+    let env = project();
+    env.write("ratchet.toml", "check = \"true\"\n[work]\nreviewers = [\"absent\"]\n");
+    let mut client = Client::start(&env);
+    client.ask("autopilot_enable");
+    env.write("TODO.md", BACKLOG.replacen("[ ]", "[x]", 1));
+    client.refuses("task_complete", json!({}), "absent");
+    assert_eq!(env.read("TODO.md"), BACKLOG);
+}
+
+#[test]
+fn work_on_a_task_that_was_never_handed_in_still_meets_the_gate() {
+    let env = project();
+    let reviewer = ModelServer::script([Step::text("APPROVED: yes\nREASON: It is done.")]);
+    env.write(
+        "ratchet.toml",
+        format!("check = \"true\"\n[work]\nreviewers = [\"judge\"]\n{}", reviewer.settings("judge")),
+    );
+    env.write("TODO.md", "- [ ] First\n- [ ] Second\n");
+    let mut client = Client::start(&env);
+    client.ask("autopilot_enable");
+    env.write("one.txt", "for the first");
+    env.write("TODO.md", "- [x] First\n- [ ] Second\n");
+    assert_eq!(client.ask("autopilot_predict")["action"], "Work on: Second");
+    env.write("two.txt", "for the second");
+    assert_eq!(client.ask("task_complete")["outcome"], "passed");
+    let shown = reviewer.requests()[0].text();
+    assert!(shown.contains("for the first") && shown.contains("for the second"), "{shown}");
+}

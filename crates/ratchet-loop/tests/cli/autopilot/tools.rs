@@ -128,3 +128,17 @@ fn no_command_can_be_set_that_would_run_outside_the_sandbox() {
     let fix = json!({ "fingerprint": "f", "file": "a.py", "description": "d", "find": "a", "replace": "b", "reproduction": "1" });
     client.refuses("evolve_submit", fix, "sandbox is off");
 }
+
+#[test]
+fn nothing_of_a_task_or_a_source_goes_missing_in_silence() {
+    let env = project();
+    env.write("TODO.md", "- [x] Early\n  - id: early\n");
+    let mut client = Client::start(&env);
+    let subject = format!("{} and the last words", "word ".repeat(100));
+    let made = client.call("task_create", json!({ "subject": subject, "after": ["early"] }));
+    assert_eq!(made["dependsOn"], json!(["early"]));
+    assert!(client.ask("autopilot_predict")["instructions"].as_str().unwrap().contains("the last words"));
+
+    client.call("autopilot_config", json!({ "taskSources": ["swarm-tasks"] }));
+    env.ratchet(&["tasks"]).expect(0).says("`file-checklist` is not read");
+}
