@@ -2,7 +2,7 @@
 
 Each side reads the same tasks in its own form, the first half of them done: ratchet from TODO.md, and
 ruflo from its JSON checklist. Ratchet caches a summary until the backlog changes, so it is measured both
-with the backlog at rest and straight after an edit.
+with the backlog at rest and straight after an edit, which rewords the first open task.
 """
 
 import json
@@ -108,6 +108,11 @@ def call_ms(call: Call, tool: str) -> float:
     return elapsed * 1000
 
 
+def reword(space: Workspace) -> None:
+    done, _, rest = (space.root / "TODO.md").read_text().partition("- [ ] ")
+    space.write("TODO.md", f"{done}- [ ] Now: {rest}")
+
+
 def measure(space: Workspace, side: Side, *, edited: bool = False) -> list[float]:
     """The median milliseconds of the hook, `status`, MCP status and MCP predict."""
     with connect(space, side) as call:
@@ -116,7 +121,7 @@ def measure(space: Workspace, side: Side, *, edited: bool = False) -> list[float
             times = []
             for _ in range(runs + 1):
                 if edited:
-                    (space.root / "TODO.md").touch()
+                    reword(space)
                 times.append(once())
             return statistics.median(times[1:])
 

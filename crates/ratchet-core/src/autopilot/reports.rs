@@ -115,7 +115,7 @@ impl Autopilot {
     /// Each source's share, with one page of its tasks.
     pub fn progress(&self, paging: Paging) -> Result<Progress> {
         let board = Board::load(&self.project)?;
-        let summary = Summary::of(&self.project, &board)?;
+        let summary = Summary::of(&self.project, &board, &crate::backlog::sources(&self.project)?)?;
         let of_source = |(&source, &share): (&Source, &Share)| {
             let page = Listed::page(&board, paging, |at| board.task(at).source() == source);
             let next_offset =

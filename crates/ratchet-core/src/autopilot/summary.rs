@@ -8,10 +8,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::handout::Terms;
-use crate::backlog::{self, Source};
+use crate::backlog::{Places, Source, Stamp};
 use crate::redact::redact;
 use crate::types::LoopKind;
-use crate::work::{Board, Counts, History, Prediction, Status, schedule};
+use crate::work::{Board, Counts, Prediction, Status};
 use crate::{Project, Result};
 
 const FILE_NAME: &str = "summary.json";
@@ -45,7 +45,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn of(project: &Project, board: &Board) -> Result<Self> {
+    pub(super) fn of(project: &Project, board: &Board, sources: &[Source]) -> Result<Self> {
         let mut tallies = [(0, 0); Source::ALL.len()];
         for (task, &status) in board.backlog.tasks.iter().zip(&board.statuses) {
             if !(task.is_parent || task.optional && status == Status::Skipped) {
@@ -56,11 +56,11 @@ impl Summary {
         }
         let share =
             |source: Source| (source, Share::new(tallies[source as usize].0, tallies[source as usize].1));
-        let pick = schedule::choose(board, &project.store.read(History::read)?);
+        let (next, pick) = board.next_with_pick(project)?;
         Ok(Self {
             key: None,
             counts: board.counts(),
-            next: board.next(project)?,
+            next,
             warnings: board
                 .backlog
                 .warnings
@@ -68,7 +68,7 @@ impl Summary {
                 .take(MOST_WARNINGS)
                 .map(|one| redact(one).into_owned())
                 .collect(),
-            by_source: backlog::sources(project)?.into_iter().map(share).collect(),
+            by_source: sources.iter().copied().map(share).collect(),
             terms: pick.map(|pick| Terms::of(project, board, &pick.tasks)).transpose()?,
         })
     }
@@ -84,14 +84,19 @@ pub fn summary(project: &Project) -> Result<Summary> {
 }
 
 pub(super) fn refresh(project: &Project, known: Option<Arc<Summary>>) -> Result<Arc<Summary>> {
-    let key = key(project)?;
+    let places = Places::find(project)?;
+    let key = key(project, places.stamp(project)?)?;
     let file = project.store.dir().join(FILE_NAME);
     let is_current = |summary: &Arc<Summary>| key.is_some() && summary.key == key;
     let saved = || serde_json::from_slice(&std::fs::read(&file).ok()?).ok().map(Arc::new);
     if let Some(summary) = known.filter(is_current).or_else(|| saved().filter(is_current)) {
         return Ok(summary);
     }
-    let summary = Summary { key, ..Summary::of(project, &Board::load(project)?)? };
+    let board = match project.settings.work.branch {
+        Some(_) => Board::load(project)?,
+        None => Board::over(project, Arc::new(places.read(project, |_| Ok(None))?))?,
+    };
+    let summary = Summary { key, ..Summary::of(project, &board, &places.sources)? };
     let save = || {
         let mut draft = tempfile::NamedTempFile::new_in(project.store.dir()).ok()?;
         draft.write_all(&serde_json::to_vec(&summary).ok()?).ok()?;
@@ -104,8 +109,7 @@ pub(super) fn refresh(project: &Project, known: Option<Arc<Summary>>) -> Result<
     Ok(Arc::new(summary))
 }
 
-fn key(project: &Project) -> Result<Option<String>> {
-    let stamp = backlog::stamp(project)?;
+fn key(project: &Project, stamp: Stamp) -> Result<Option<String>> {
     // A branch's backlog is in a commit, which the stamp does not see.
     if !stamp.is_settled || project.settings.work.branch.is_some() {
         return Ok(None);

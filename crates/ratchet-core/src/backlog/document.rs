@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde::{Deserialize, Serialize};
 
 use super::sheet::{Sheet, fault, span};
-use super::{Mark, Place, Task, json, markdown};
+use super::{Mark, Task, json, markdown};
 use crate::types::TaskId;
 use crate::{Error, Result};
 
@@ -64,6 +64,39 @@ impl<'a> Document<'a> {
     pub fn read(&self) -> Result<Sheet> {
         read_text(self.path, &self.text)
     }
+
+    fn read_editable(&self) -> Result<Sheet> {
+        match Format::of(self.path) {
+            Format::Beads => {
+                Err(Error::invalid(format!("{} is written only through `bd`", self.path.display())))
+            }
+            _ => self.read(),
+        }
+    }
+
+    fn with_marks(
+        &self,
+        sheet: &Sheet,
+        tasks: impl IntoIterator<Item = usize>,
+        done: bool,
+        former: &mut Vec<FormerMark>,
+    ) -> Vec<u8> {
+        let mut changed = with_parents(sheet, tasks, done);
+        changed.sort_by_key(|&task| sheet.spots[task].mark.start);
+        let (mut text, mut copied, mut replaced) = (String::with_capacity(self.text.len()), 0, Vec::new());
+        for task in changed {
+            let (mark, fingerprint) = (span(&sheet.spots[task].mark), sheet.tasks[task].fingerprint());
+            let remembered = former.extract_if(.., |old| old.fingerprint == fingerprint).last();
+            if done && self.text[mark.clone()] != *sheet.unticked {
+                replaced.push(FormerMark { fingerprint, text: self.text[mark.clone()].to_owned() });
+            }
+            let unticked = remembered.as_ref().map_or(sheet.unticked, |old| &old.text);
+            text.extend([&self.text[copied..mark.start], if done { sheet.ticked } else { unticked }]);
+            copied = mark.end;
+        }
+        former.append(&mut replaced);
+        self.encode(&(text + &self.text[copied..]))
+    }
 }
 
 pub(super) fn read_text(path: &Path, text: &str) -> Result<Sheet> {
@@ -79,7 +112,7 @@ pub(super) fn line_at(text: &str, offset: usize) -> u32 {
 }
 
 /// Ticks or unticks one task in a file's content, with the parents that this finishes or reopens.
-/// Every other byte stays. `path` is that of the task's [`Place`]; a task that is gone is `NotFound`.
+/// Every other byte stays. `path` is that of the task's [`Place`](super::Place); a task that is gone is `NotFound`.
 pub fn set_mark(path: &Path, bytes: &[u8], id: &TaskId, done: bool) -> Result<Vec<u8>> {
     change_mark(path, bytes, id, done, &mut Vec::new())
 }
@@ -99,10 +132,7 @@ pub(super) fn change_mark(
     former: &mut Vec<FormerMark>,
 ) -> Result<Vec<u8>> {
     let document = Document::decode(path, bytes)?;
-    let sheet = document.read()?;
-    if matches!(*sheet.place, Place::Beads(_)) {
-        return Err(Error::invalid(format!("{} is written only through `bd`", path.display())));
-    }
+    let sheet = document.read_editable()?;
     let task = sheet.position(id.as_str()).ok_or_else(|| {
         Error::not_found(format!("task {id} is no longer in {}", path.display()))
             .with_hint("give a task an `id:` to keep its identity when its title changes")
@@ -110,35 +140,39 @@ pub(super) fn change_mark(
     if (sheet.tasks[task].mark == Mark::Done) == done {
         return Ok(bytes.to_vec());
     }
-    let mut changed = vec![task];
-    for parent in sheet.ancestors(task) {
-        let child = changed[changed.len() - 1];
-        let holds_parent_open = |(index, other): (usize, &Task)| {
-            index != child
-                && other.parent == Some(parent as u32)
-                && other.is_required()
-                && other.mark != Mark::Done
-        };
-        let mark = sheet.tasks[parent].mark;
-        let follows = sheet.tasks[parent].is_parent && if done { mark.is_open() } else { mark == Mark::Done };
-        if !follows
-            || !sheet.tasks[child].is_required()
-            || sheet.tasks.iter().enumerate().any(holds_parent_open)
-        {
-            break;
+    Ok(document.with_marks(&sheet, [task], done, former))
+}
+
+/// Ticks every open task that is `wanted`, in one reading of the file.
+pub fn tick_all(path: &Path, bytes: &[u8], wanted: impl Fn(&Task) -> bool) -> Result<Vec<u8>> {
+    let document = Document::decode(path, bytes)?;
+    let sheet = document.read_editable()?;
+    let is_wanted = |(_, task): &(usize, &Task)| task.mark.is_open() && !task.is_parent && wanted(task);
+    let tasks = sheet.tasks.iter().enumerate().filter(is_wanted).map(|(at, _)| at);
+    Ok(document.with_marks(&sheet, tasks, true, &mut Vec::new()))
+}
+
+/// The tasks, with the parents that ticking them finishes or unticking them reopens.
+fn with_parents(sheet: &Sheet, tasks: impl IntoIterator<Item = usize>, done: bool) -> Vec<usize> {
+    let mut open_children = vec![0u32; sheet.tasks.len()];
+    let open = sheet.tasks.iter().filter(|task| task.is_required() && task.mark != Mark::Done);
+    open.filter_map(|task| task.parent).for_each(|parent| open_children[parent as usize] += 1);
+    let mut changed = Vec::new();
+    for mut child in tasks {
+        changed.push(child);
+        for parent in sheet.ancestors(child) {
+            if !sheet.tasks[child].is_required() {
+                break;
+            }
+            open_children[parent] -= u32::from(done);
+            let Task { mark, is_parent, .. } = sheet.tasks[parent];
+            let follows = is_parent && if done { mark.is_open() } else { mark == Mark::Done };
+            if !follows || open_children[parent] > 0 {
+                break;
+            }
+            changed.push(parent);
+            child = parent;
         }
-        changed.push(parent);
     }
-    changed.sort_by_key(|&task| std::cmp::Reverse(sheet.spots[task].mark.start));
-    let mut text = document.text.to_string();
-    for task in changed {
-        let (mark, fingerprint) = (span(&sheet.spots[task].mark), sheet.tasks[task].fingerprint());
-        let remembered = former.extract_if(.., |old| old.fingerprint == fingerprint).last();
-        if done && text[mark.clone()] != *sheet.unticked {
-            former.push(FormerMark { fingerprint, text: text[mark.clone()].to_owned() });
-        }
-        let unticked = remembered.as_ref().map_or(sheet.unticked, |old| &old.text);
-        text.replace_range(mark, if done { sheet.ticked } else { unticked });
-    }
-    Ok(document.encode(&text))
+    changed
 }

@@ -48,18 +48,27 @@ pub(super) fn join(mut sheets: Vec<Sheet>) -> Result<Joined> {
         edges.extend(order.waits.iter().map(|(task, stage)| (first + task, nodes + stage)));
         nodes += order.stages.len() as u32;
         links.extend(sheet.links.into_iter().map(|link| (first + link.task, link, scope)));
-        sheet.tasks.iter_mut().filter_map(|task| task.parent.as_mut()).for_each(|parent| *parent += first);
-        if tasks.is_empty() { tasks = sheet.tasks } else { tasks.append(&mut sheet.tasks) }
+        if tasks.is_empty() {
+            tasks = sheet.tasks;
+        } else {
+            sheet
+                .tasks
+                .iter_mut()
+                .filter_map(|task| task.parent.as_mut())
+                .for_each(|parent| *parent += first);
+            tasks.append(&mut sheet.tasks);
+        }
     }
 
     let mut positions: FxHashMap<&str, u32> = FxHashMap::default();
+    let mut has_children = Vec::new();
     if !links.is_empty() {
+        has_children = with_children(&tasks);
         positions.extend(tasks.iter().map(|task| task.id.as_str()).zip(0..));
     }
     let mut loose = FxHashSet::default();
     // What a parent waits for, its children wait for too, through one gate.
     let mut entrances: FxHashMap<u32, u32> = FxHashMap::default();
-    let has_children = with_children(&tasks);
     for (index, link, scope) in links {
         let task = &tasks[index as usize];
         let scoped =
@@ -113,6 +122,9 @@ pub(super) fn join(mut sheets: Vec<Sheet>) -> Result<Joined> {
 /// Where two places use one id, puts `SCOPE:` before the ids of both, but never before an explicit one.
 /// Returns each sheet's scope, if it needed one.
 fn make_ids_unique(sheets: &mut [Sheet]) -> Result<Vec<Option<String>>> {
+    if are_surely_unique(sheets) {
+        return Ok(vec![None; sheets.len()]);
+    }
     let mut first_use: FxHashMap<&str, (u32, u32)> = FxHashMap::default();
     first_use.reserve(sheets.iter().map(|sheet| sheet.tasks.len()).sum());
     let mut clashes = Vec::new();
@@ -160,6 +172,16 @@ fn make_ids_unique(sheets: &mut [Sheet]) -> Result<Vec<Option<String>>> {
         scopes.push(Some(scope));
     }
     Ok(scopes)
+}
+
+/// Most tasks are in one file as a rule, whose ids then need not be gathered again.
+fn are_surely_unique(sheets: &[Sheet]) -> bool {
+    let largest = (0..sheets.len()).max_by_key(|&at| sheets[at].tasks.len());
+    let Some(largest) = largest.filter(|&at| sheets[at].has_unique_ids) else { return false };
+    let mut others = sheets[..largest].iter().chain(&sheets[largest + 1..]).flat_map(|sheet| &sheet.tasks);
+    let mut seen = FxHashSet::default();
+    others.all(|task| seen.insert(&task.id))
+        && (seen.is_empty() || !sheets[largest].tasks.iter().any(|task| seen.contains(&task.id)))
 }
 
 impl Graph {

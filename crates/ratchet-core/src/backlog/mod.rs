@@ -6,6 +6,7 @@ mod graph;
 mod guard;
 mod json;
 mod markdown;
+mod places;
 mod server;
 mod sheet;
 mod stamp;
@@ -14,18 +15,21 @@ mod task;
 mod team;
 #[cfg(test)]
 mod tests;
+mod title;
 mod wording;
 mod write;
 
 use std::path::{Path, PathBuf};
 
-pub use document::{LARGEST_FILE, set_mark};
+pub use document::{LARGEST_FILE, set_mark, tick_all};
 pub use find::{Unconfirmed, confirm, context_files, files, unconfirmed};
 pub use guard::guard;
 pub use markdown::starts_task;
+pub(crate) use places::Places;
 pub use stamp::{Stamp, stamp, watched_paths};
 pub use stored::{NewTask, TaskEdit, add_task, edit_task, prune};
 pub use task::{Mark, Place, Priority, Task, TaskRef, all_checks};
+pub use title::{Caption, Title};
 pub use write::{append, write_back};
 
 use self::document::Document;
@@ -33,7 +37,7 @@ use self::graph::{Graph, Joined};
 use self::sheet::Sheet;
 pub use crate::config::tasks::Source;
 use crate::store::Tx;
-use crate::text::{nearest, one_line, read_bytes};
+use crate::text::{nearest, one_line};
 use crate::types::TaskId;
 use crate::{Error, Project, Result};
 
@@ -62,42 +66,7 @@ impl Backlog {
         project: &Project,
         committed: impl Fn(&Path) -> Result<Option<Vec<u8>>>,
     ) -> Result<Self> {
-        let (mut sheets, mut files) = (Vec::new(), Vec::new());
-        let sources = sources(project)?;
-        if sources.contains(&Source::Files) {
-            files = find::files(project)?;
-            for path in &files {
-                let bytes = match if path.is_relative() { committed(path)? } else { None } {
-                    Some(bytes) => bytes,
-                    None => read_bytes(&find::top(project).join(path), LARGEST_FILE).map_err(|error| {
-                        let hint =
-                            error.hint().unwrap_or("check the names given, and `work.backlog`").to_owned();
-                        error.with_hint(hint)
-                    })?,
-                };
-                let mut sheet = Document::decode(path, &bytes)?.read()?;
-                if matches!(*sheet.place, Place::Beads(_)) && project.host.which("bd").is_none() {
-                    sheet.warn(1, "`bd` is not on PATH, so finished issues cannot be closed until it is");
-                }
-                sheets.push(sheet);
-            }
-        }
-        if sources.contains(&Source::Team) {
-            sheets.extend(team::list(project).map(|list| team::read(&list)).transpose()?);
-        }
-        if sources.contains(&Source::Swarm) {
-            sheets.push(stored::read(project)?);
-            for name in project.settings.tasks.servers.keys() {
-                sheets.push(server::read(project, name)?);
-            }
-        }
-        let mut backlog = Self::join(sheets, files)?;
-        for source in project.settings.tasks.sources.iter().filter(|source| !sources.contains(source)) {
-            let why =
-                format!("`{source}` is not read, since `autopilot_config` left it out of `taskSources`");
-            backlog.warnings.push(why);
-        }
-        Ok(backlog)
+        Places::find(project)?.read(project, committed)
     }
 
     /// Reads one file's content alone.

@@ -68,7 +68,7 @@ pub(super) fn read(project: &Project, name: &str) -> Result<Sheet> {
         let title = one_line(words.trim().lines().next().unwrap_or_default(), LONGEST_TITLE);
         let cut_subject = item.subject.filter(|subject| subject.trim() != title);
         let mut task = Task::new(&sheet.place, 0, id.0, title, Mark::from_status(&item.status));
-        task.body = body([("", cut_subject), ("", item.description.filter(|words| *words != task.title))]);
+        task.body = body([("", cut_subject), ("", item.description.filter(|words| *words != *task.title))]);
         task.priority = priority(item.priority.as_ref()).unwrap_or(task.priority);
         let index = sheet.push(task, Spot::ELSEWHERE)?;
         item.depends_on

@@ -42,6 +42,12 @@ pub(super) fn span(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
 
+/// Where in `whole` its slice `part` is.
+pub(super) fn range_in(whole: &str, part: &str) -> Range<u32> {
+    let start = part.as_ptr().addr() - whole.as_ptr().addr();
+    start as u32..(start + part.len()) as u32
+}
+
 /// "`task` comes after the task called `target`".
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Link {
@@ -90,6 +96,8 @@ pub(super) struct Sheet {
     pub unticked: &'static str,
     /// A parent that its tool left open after its last child is a task still, and is not taken for done.
     pub parents_need_closing: bool,
+    /// Its reader has seen that no two ids are the same, so they need no second look.
+    pub has_unique_ids: bool,
 }
 
 impl Sheet {
@@ -104,6 +112,7 @@ impl Sheet {
             ticked: "x",
             unticked: " ",
             parents_need_closing: false,
+            has_unique_ids: false,
         }
     }
 
@@ -145,6 +154,9 @@ impl Sheet {
                 return Err(too_deep(&self.place, task.line));
             }
             children.push((depth, index));
+        }
+        if children.is_empty() {
+            return Ok(());
         }
         children.sort_unstable();
         let parent_of = |task: &Task| task.parent.expect("only children are listed") as usize;

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::{Source, find, sources, team};
+use super::{Places, Source, find, team};
 use crate::store::{Tx, state};
 use crate::{Project, Result};
 
@@ -32,32 +32,32 @@ impl PartialEq for Stamp {
 
 /// Take it before reading the backlog, so that a change in between shows the next time.
 pub fn stamp(project: &Project) -> Result<Stamp> {
-    let sources = sources(project)?;
-    let mut files = Vec::new();
-    let mut hasher = Xxh3Default::new();
-    if sources.contains(&Source::Files) {
-        files.extend(find::files(project)?.iter().map(|file| find::top(project).join(file)));
+    Places::find(project)?.stamp(project)
+}
+
+impl Places {
+    pub fn stamp(&self, project: &Project) -> Result<Stamp> {
+        let mut files: Vec<_> = self.files.iter().map(|file| find::top(project).join(file)).collect();
+        files.extend(self.team_list.iter().flat_map(|list| team::files(list)));
+        let mut hasher = Xxh3Default::new();
+        if self.sources.contains(&Source::Swarm) && !project.settings.tasks.servers.is_empty() {
+            (project.now().as_second() / SERVER_POLL_SECONDS).hash(&mut hasher);
+        }
+        (&self.sources, project.store.state::<u64>(CHANGES)?).hash(&mut hasher);
+        let mut is_settled = true;
+        for file in files {
+            file.hash(&mut hasher);
+            let Ok(about) = file.metadata() else { continue };
+            (about.ino(), about.len(), about.ctime(), about.ctime_nsec(), about.modified().ok())
+                .hash(&mut hasher);
+            // File times come from the kernel's clock, which ticks coarsely; some disks keep whole seconds.
+            let grain = Duration::from_millis(if about.ctime_nsec() == 0 { 2000 } else { 20 });
+            let changed = SystemTime::UNIX_EPOCH
+                + Duration::new(about.ctime().max(0) as u64, about.ctime_nsec() as u32);
+            is_settled &= !changed.elapsed().is_ok_and(|age| age < grain);
+        }
+        Ok(Stamp { hash: hasher.finish(), is_settled })
     }
-    if let Some(list) = sources.contains(&Source::Team).then(|| team::list(project)).flatten() {
-        files.extend(team::files(&list));
-    }
-    if sources.contains(&Source::Swarm) && !project.settings.tasks.servers.is_empty() {
-        (project.now().as_second() / SERVER_POLL_SECONDS).hash(&mut hasher);
-    }
-    (sources, project.store.state::<u64>(CHANGES)?).hash(&mut hasher);
-    let mut is_settled = true;
-    for file in files {
-        file.hash(&mut hasher);
-        let Ok(about) = file.metadata() else { continue };
-        (about.ino(), about.len(), about.ctime(), about.ctime_nsec(), about.modified().ok())
-            .hash(&mut hasher);
-        // File times come from the kernel's clock, which ticks coarsely; some disks keep whole seconds.
-        let grain = Duration::from_millis(if about.ctime_nsec() == 0 { 2000 } else { 20 });
-        let changed =
-            SystemTime::UNIX_EPOCH + Duration::new(about.ctime().max(0) as u64, about.ctime_nsec() as u32);
-        is_settled &= !changed.elapsed().is_ok_and(|age| age < grain);
-    }
-    Ok(Stamp { hash: hasher.finish(), is_settled })
 }
 
 /// Records a change that no file shows.

@@ -88,7 +88,7 @@ pub(super) fn read(project: &Project) -> Result<Sheet> {
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
             let id = format!("{PREFIX}{}", row.get::<_, i64>(0)?);
-            let mut task = Task::new(&sheet.place, 0, id, row.get(1)?, row.get(2)?);
+            let mut task = Task::new(&sheet.place, 0, id, row.get::<_, String>(1)?, row.get(2)?);
             (task.body, task.check, task.priority) = (row.get(3)?, row.get(4)?, Priority(row.get(5)?));
             let index = sheet.push(task, Spot::ELSEWHERE)?;
             // What it came after may have been pruned, or be in a file that is not read this time.

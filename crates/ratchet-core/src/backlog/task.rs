@@ -4,10 +4,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::wording;
+use super::{Caption, Title, wording};
 use crate::config::tasks::Source;
 use crate::text::one_line;
 use crate::types::TaskId;
@@ -148,7 +149,9 @@ pub struct TaskRef {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Task {
     pub id: TaskId,
-    pub title: String,
+    pub title: Title,
+    /// The nearest heading above it.
+    pub caption: Option<Arc<Caption>>,
     pub body: String,
     /// A parent is `Done` when its children are, whatever its own box shows.
     pub mark: Mark,
@@ -170,15 +173,24 @@ pub struct Task {
 }
 
 impl Task {
-    pub(super) fn new(place: &Arc<Place>, line: u32, id: String, title: String, mark: Mark) -> Self {
+    pub(super) fn new(
+        place: &Arc<Place>,
+        line: u32,
+        id: impl Into<CompactString>,
+        title: impl Into<Title>,
+        mark: Mark,
+    ) -> Self {
+        let title: Title = title.into();
         // A title goes into an environment variable and a commit's first line.
-        let has_controls = title.bytes().any(|byte| byte.is_ascii_control());
-        let title = if has_controls { one_line(&title, usize::MAX) } else { title };
+        // With no early exit, many bytes are looked at in one step.
+        let has_controls = title.bytes().fold(false, |found, byte| found | byte.is_ascii_control());
+        let title = if has_controls { one_line(&title, usize::MAX).into() } else { title };
         Self {
             id: TaskId::new(id),
             needs_person: wording::needs_person(&title),
             test_first: wording::is_test_first(&title),
             title,
+            caption: None,
             body: String::new(),
             mark,
             place: Arc::clone(place),
@@ -219,7 +231,8 @@ impl Task {
 
     /// Changes when the task is reworded, or when its id passes to another, as `T001` does in each new spec.
     pub fn fingerprint(&self) -> u64 {
-        let parts = [&self.place.to_string(), &self.title, &self.body, self.check.as_deref().unwrap_or("")];
+        let parts: [&str; 4] =
+            [&self.place.to_string(), &self.title, &self.body, self.check.as_deref().unwrap_or("")];
         parts.iter().fold(0, |seed, part| xxh3_64_with_seed(part.as_bytes(), seed))
     }
 }

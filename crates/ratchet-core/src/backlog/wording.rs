@@ -1,5 +1,7 @@
 //! What a title says about who can do a task, and how it is proved. In doubt, a task is an ordinary one.
 
+use std::sync::LazyLock;
+
 const PERSON_OPENINGS: [&str; 22] = [
     "manual:",
     "human:",
@@ -26,6 +28,8 @@ const PERSON_OPENINGS: [&str; 22] = [
 ];
 const PERSON_TAGS: [&str; 8] =
     ["(manual)", "[manual]", "#manual", "(human)", "[human]", "#human", "@human", "(human only)"];
+static OPENING_STARTS: LazyLock<[u32; 22]> = LazyLock::new(|| PERSON_OPENINGS.map(|words| ends(words).0));
+static TAG_ENDS: LazyLock<[(u32, u32); 8]> = LazyLock::new(|| PERSON_TAGS.map(ends));
 
 const TEST_VERBS: [&str; 4] = ["write ", "add ", "create ", "red: "];
 const FAILING_TESTS: [&str; 5] = [
@@ -48,7 +52,15 @@ const FAILS_FIRST: [&str; 7] = [
 pub(super) fn needs_person(title: &str) -> bool {
     let title = title.trim_start_matches('*');
     let tagged = |tag: &&str| opens(title, tag) && title[tag.len()..].starts_with(' ') || closes(title, tag);
-    PERSON_OPENINGS.iter().any(|words| opens(title, words)) || PERSON_TAGS.iter().any(tagged)
+    let (start, end) = ends(title);
+    OPENING_STARTS.contains(&start) && PERSON_OPENINGS.iter().any(|words| opens(title, words))
+        || TAG_ENDS.iter().any(|tag| tag.0 == start || tag.1 == end) && PERSON_TAGS.iter().any(tagged)
+}
+
+/// The first and the last four bytes, in one letter case. They rule out most titles in a few steps.
+fn ends(text: &str) -> (u32, u32) {
+    let folded = |bytes: Option<&[u8; 4]>| bytes.map_or(0, |bytes| u32::from_ne_bytes(*bytes) | 0x2020_2020);
+    (folded(text.as_bytes().first_chunk()), folded(text.as_bytes().last_chunk()))
 }
 
 pub(super) fn is_test_first(title: &str) -> bool {

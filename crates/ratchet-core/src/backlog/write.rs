@@ -1,8 +1,6 @@
 //! Ticks a task where it is kept, outside any commit.
 
 use std::fs::File;
-use std::io::{Read, Seek};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,12 +12,11 @@ use super::stamp::note_change;
 use super::{LARGEST_FILE, Mark, Place, TaskEdit, TaskRef, edit_task, find, server, team};
 use crate::host::Cancel;
 use crate::process::{Job, Profile, Sandbox};
-use crate::text::{read_bytes, write_atomically};
+use crate::text::rewrite;
 use crate::{Context, Error, Project, Result};
 
 const FORMER_MARKS: &str = "backlog.former_marks";
 const MOST_FORMER_MARKS: usize = 1000;
-const TRIES: usize = 50;
 const BD_PATIENCE: Duration = Duration::from_secs(120);
 
 /// Ticks or unticks a task in its own place and form. Doing it twice changes nothing more.
@@ -29,7 +26,8 @@ pub fn write_back(project: &Project, task: &TaskRef, done: bool) -> Result<()> {
         Place::File(path) => {
             let known: Vec<FormerMark> = project.store.state(FORMER_MARKS)?.unwrap_or_default();
             let mut former = known.clone();
-            rewrite(&find::top(project).join(path), |bytes| {
+            rewrite(&find::top(project).join(path), LARGEST_FILE, |bytes| {
+                former.clone_from(&known);
                 change_mark(path, bytes, &task.id, done, &mut former)
             })?;
             if former == known {
@@ -41,7 +39,7 @@ pub fn write_back(project: &Project, task: &TaskRef, done: bool) -> Result<()> {
         Place::Beads(path) => through_bd(project, path, task, done),
         Place::Team(list) => {
             let file = team::file_of(list, &task.id);
-            rewrite(&file, |bytes| team::set_status(&file, bytes, done))
+            rewrite(&file, LARGEST_FILE, |bytes| team::set_status(&file, bytes, done))
         }
         Place::Server(name) => {
             server::set_status(project, name, task.place.local_id(task.id.as_str()), done)?;
@@ -55,7 +53,7 @@ pub fn write_back(project: &Project, task: &TaskRef, done: bool) -> Result<()> {
 }
 
 /// Adds Markdown to the end of a backlog file, in the file's own encoding and line ends. The file is made
-/// if there is none.
+/// if there is none. Doing it twice changes nothing more.
 pub fn append(project: &Project, file: &Path, markdown: &str) -> Result<()> {
     let _only_writer = project.store.lock("backlog")?;
     File::options()
@@ -63,12 +61,11 @@ pub fn append(project: &Project, file: &Path, markdown: &str) -> Result<()> {
         .append(true)
         .open(file)
         .context(|| format!("cannot write {}", file.display()))?;
-    rewrite(file, |bytes| {
+    rewrite(file, LARGEST_FILE, |bytes| {
         let document = Document::decode(file, bytes)?;
         let (text, line_end) = (&document.text, line_end(&document.text));
         let markdown = markdown.replace('\n', line_end);
         let gap = if text.is_empty() { 0 } else { 2 - usize::from(text.ends_with(line_end)) };
-        // It is called again on what it wrote.
         if text.contains(&markdown) {
             return Ok(bytes.to_vec());
         }
@@ -76,48 +73,6 @@ pub fn append(project: &Project, file: &Path, markdown: &str) -> Result<()> {
         Document::decode(file, &longer)?.read()?;
         Ok(longer)
     })
-}
-
-/// Applies `change` to a file that an editor may be saving too, until the file is seen to need none.
-pub(super) fn rewrite(path: &Path, mut change: impl FnMut(&[u8]) -> Result<Vec<u8>>) -> Result<()> {
-    let writing = || format!("cannot write {}", path.display());
-    if !path.exists() {
-        return Err(Error::not_found(format!("{} is gone", path.display())));
-    }
-    for _ in 0..TRIES {
-        let before = read_bytes(path, LARGEST_FILE)?;
-        let after = change(&before)?;
-        if after == before {
-            return Ok(());
-        }
-        let mut file = File::options().read(true).write(true).open(path).context(writing)?;
-        if content(&mut file).context(writing)? != before {
-            continue;
-        }
-        if after.len() == before.len() {
-            // Only the bytes that differ are written, so nothing else can be lost.
-            for at in (0..after.len()).filter(|&at| after[at] != before[at]) {
-                file.write_all_at(&after[at..=at], at as u64).context(writing)?;
-            }
-            file.sync_data().context(writing)?;
-        } else {
-            write_atomically(path, &after)?;
-            // A save that slipped in went to the file that was replaced, and is still to be had from it.
-            let replaced = content(&mut file).context(writing)?;
-            if replaced != before {
-                write_atomically(path, &replaced)?;
-            }
-        }
-    }
-    Err(Error::conflict(format!("{} keeps changing", path.display()))
-        .with_hint("try again when it is at rest"))
-}
-
-fn content(file: &mut File) -> std::io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 fn through_bd(project: &Project, export: &Path, task: &TaskRef, done: bool) -> Result<()> {
@@ -152,7 +107,7 @@ fn through_bd(project: &Project, export: &Path, task: &TaskRef, done: bool) -> R
     if serde_json::from_str::<Value>(fresh)?["status"] != status {
         return Err(Error::system(format!("{id} is not {status} after `bd update`")));
     }
-    rewrite(&find::top(project).join(export), |bytes| {
+    rewrite(&find::top(project).join(export), LARGEST_FILE, |bytes| {
         let document = Document::decode(export, bytes)?;
         let stale = document.text.lines().find(is_ours);
         Ok(stale.map_or_else(

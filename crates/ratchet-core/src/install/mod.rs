@@ -16,7 +16,7 @@ use self::json_text::JsonText;
 use self::layout::{Entry, TOOL_SECONDS};
 use self::skills::{MANIFEST_FILE, SKILL_FILE, SKILLS, manifest};
 use crate::host::Host;
-use crate::text::{read_text, write_atomically};
+use crate::text::{read_text, rewrite, write_atomically};
 use crate::{Context, Error, Result, word_enum};
 
 const SERVER: &str = "ratchet";
@@ -66,16 +66,20 @@ pub fn apply(
     let layout = layout::layout(host, agent, scope, program)?;
     let installs = direction == Direction::Install;
     let mut report = Report { next_step: installs.then_some(layout.next_step), ..Report::default() };
+    let merged = |file: &Path| {
+        let mut entries = layout.entries.iter().filter(|(of, _)| of == file);
+        entries.try_fold(read(file)?, |text, (_, entry)| merge(&text, entry, program, direction)).map_err(
+            |cause| {
+                Error::invalid(format!("cannot merge into {}", file.display()))
+                    .with_cause(cause)
+                    .with_hint("mend that file and run this again; nothing was changed")
+            },
+        )
+    };
     // What each file is to hold; nothing, for one that is to go.
     let mut wanted: BTreeMap<PathBuf, String> = BTreeMap::new();
-    for (file, entry) in &layout.entries {
-        let before = wanted.remove(file).map_or_else(|| read(file), Ok)?;
-        let after = merge(&before, entry, program, direction).map_err(|cause| {
-            Error::invalid(format!("cannot merge into {}", file.display()))
-                .with_cause(cause)
-                .with_hint("mend that file and run this again; nothing was changed")
-        })?;
-        wanted.insert(file.clone(), after);
+    for (file, _) in &layout.entries {
+        wanted.insert(file.clone(), merged(file)?);
     }
     for (name, text) in SKILLS {
         let [skill, its_manifest] =
@@ -101,10 +105,14 @@ pub fn apply(
             report.removed.push(file);
         } else {
             let is_json = file.extension().is_some_and(|extension| extension != "toml");
-            write_atomically(
-                &file,
-                if content.is_empty() && is_json { b"{}\n" } else { content.as_bytes() },
-            )?;
+            let bytes =
+                |text: String| if text.is_empty() && is_json { b"{}\n".into() } else { text.into_bytes() };
+            if file.exists() && layout.entries.iter().any(|(of, _)| *of == file) {
+                // An agent that is running saves its settings often.
+                rewrite(&file, LARGEST_SETTINGS, |_| merged(&file).map(bytes))?;
+            } else {
+                write_atomically(&file, &bytes(content))?;
+            }
             report.written.push(file);
         }
     }

@@ -106,9 +106,12 @@ fn index_entry<P>(repo: &Repo, checkout: &Checkout, plan: &Plan<P>, path: &Path)
 /// Reads the file at the last moment, so that what the user has just saved is kept.
 fn tick_working_file<P>(repo: &Repo, checkout: &Checkout, plan: &Plan<P>, path: &Path) -> Result<()> {
     let file = checkout.top.join(path);
-    let Ok(bytes) = fs::read(&file) else { return Ok(()) };
-    let joined = plan.joined(repo, path, bytes.clone())?.filter(|joined| *joined != bytes);
-    joined.map_or(Ok(()), |joined| text::write_atomically(&file, &joined))
+    if !file.is_file() {
+        return Ok(());
+    }
+    text::rewrite(&file, crate::backlog::LARGEST_FILE, |bytes| {
+        Ok(plan.joined(repo, path, bytes.to_vec())?.unwrap_or_else(|| bytes.to_vec()))
+    })
 }
 
 /// Brings the checkout up to a branch that has moved: the paths that are still as they were, and the ticks.

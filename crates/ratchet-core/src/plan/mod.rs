@@ -135,7 +135,7 @@ fn tasks_of(backlog: &Backlog) -> Vec<PlannedTask> {
     let leaves = backlog.tasks.iter().enumerate().filter(|(_, task)| !task.is_parent);
     let planned = leaves.map(|(position, task)| PlannedTask {
         id: task.id.clone(),
-        title: task.title.clone(),
+        title: task.title.to_string(),
         depends_on: backlog.depends_on(position),
         check: task.check.clone(),
     });

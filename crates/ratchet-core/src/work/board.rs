@@ -238,7 +238,7 @@ impl Board {
         let id_at = |other: u32| self.task(other as usize).id.clone();
         TaskView {
             id: task.id.clone(),
-            title: task.title.clone(),
+            title: task.title.to_string(),
             status,
             source: task.source(),
             depends_on: self.backlog.depends_on(at),

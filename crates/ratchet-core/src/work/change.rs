@@ -34,9 +34,9 @@ pub(super) fn guard_backlog(
         if before.is_none()
             && let Ok(added) = Backlog::parse(path, &kept)
         {
-            let is_new = |title: &str| backlog.tasks.iter().all(|known| known.title != title);
+            let is_new = |title: &str| backlog.tasks.iter().all(|known| *known.title != *title);
             let added = added.tasks.into_iter().filter(|task| task.is_workable() && is_new(&task.title));
-            follow_ups.extend(added.map(|task| FollowUp { title: task.title, body: task.body }));
+            follow_ups.extend(added.map(|task| FollowUp { title: task.title.to_string(), body: task.body }));
         }
     }
     Ok((repo.amend(candidate, &edits)?, follow_ups))

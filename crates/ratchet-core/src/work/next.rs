@@ -39,12 +39,22 @@ pub struct Prediction {
 
 impl Board {
     pub fn next(&self, project: &Project) -> Result<Prediction> {
+        self.next_with_pick(project).map(|(prediction, _)| prediction)
+    }
+
+    pub(crate) fn next_with_pick(&self, project: &Project) -> Result<(Prediction, Option<Pick>)> {
         let history = project.store.read(History::read)?;
-        Ok(predict(self, &history, project.store.state(BROKEN_CHECK)?))
+        let pick = schedule::choose(self, &history);
+        Ok((predict(self, &history, pick.as_ref(), project.store.state(BROKEN_CHECK)?), pick))
     }
 }
 
-pub(super) fn predict(board: &Board, history: &History, broken_check: Option<String>) -> Prediction {
+fn predict(
+    board: &Board,
+    history: &History,
+    pick: Option<&Pick>,
+    broken_check: Option<String>,
+) -> Prediction {
     let remaining = board.counts().remaining();
     let plain = |action, reason| Prediction {
         action,
@@ -55,7 +65,7 @@ pub(super) fn predict(board: &Board, history: &History, broken_check: Option<Str
         outcomes: 0,
         remaining,
     };
-    let Some(pick) = schedule::choose(board, history) else {
+    let Some(pick) = pick else {
         return plain(if remaining == 0 { Action::Nothing } else { Action::Wait }, why_idle(board));
     };
     let task = board.task(pick.tasks[0]);
@@ -70,11 +80,11 @@ pub(super) fn predict(board: &Board, history: &History, broken_check: Option<Str
     };
     let (action, why) = match broken_check {
         Some(why) => (Action::MendCheck, format!("nothing can land until the check is mended: {why}")),
-        None => (action, why_picked(board, &pick, failures)),
+        None => (action, why_picked(board, pick, failures)),
     };
     Prediction {
         task: Some(task.id.clone()),
-        title: Some(task.title.clone()),
+        title: Some(task.title.to_string()),
         confidence: tally.chance(),
         outcomes: tally.decided,
         ..plain(action, format!("{why}; {odds}"))

@@ -76,12 +76,16 @@ fn describe(backlog: &Backlog, task: &Task) -> String {
     format!("{}\n\n{}", task.title, body(backlog, task)).trim_end().to_owned()
 }
 
-/// A task's own words, and those of the tasks that it is part of.
+/// A task's own words, those of the tasks that it is part of, and the headings above it.
 pub fn body(backlog: &Backlog, task: &Task) -> String {
     let parents =
         backlog.ancestors(task).map(|parent| format!("It is part of: {}\n{}", parent.title, parent.body));
-    let parts: Vec<_> =
-        std::iter::once(task.body.clone()).chain(parents).map(|part| part.trim().to_owned()).collect();
+    let headings = task.caption.as_ref().map(|caption| format!("It is listed under: {}", caption.trail()));
+    let parts: Vec<_> = std::iter::once(task.body.clone())
+        .chain(parents)
+        .chain(headings)
+        .map(|part| part.trim().to_owned())
+        .collect();
     clip(parts.join("\n\n").trim(), LONGEST_BODY).into_owned()
 }
 

@@ -88,7 +88,7 @@ fn likely_files(board: &Board, at: usize) -> impl Iterator<Item = &str> {
 fn mentioned_files(task: &Task) -> impl Iterator<Item = &Path> {
     let in_a_path = |c: char| c.is_alphanumeric() || "._-/".contains(c);
     let words =
-        [&task.title, &task.body].into_iter().flat_map(move |text| text.split(move |c| !in_a_path(c)));
+        [&*task.title, &*task.body].into_iter().flat_map(move |text| text.split(move |c| !in_a_path(c)));
     let is_file = |path: &&Path| {
         let extension = path.extension().and_then(|extension| extension.to_str());
         extension.is_some_and(|extension| extension.len() <= 5 && extension.starts_with(char::is_alphabetic))

@@ -27,19 +27,14 @@ pub(super) fn read_from(project: &Project, repo: &Repo, tip: &Oid) -> Result<Bac
     Backlog::load_with(project, |path: &Path| {
         let Some(landed) = repo.read(tip, path)? else { return Ok(None) };
         let file = repo.top().join(path);
-        let mut edited =
+        let edited =
             if file.exists() { text::read_bytes(&file, LARGEST_FILE)? } else { return Ok(Some(landed)) };
         if repo.read(&head, path)?.is_some_and(|committed| committed == edited) {
             return Ok(Some(landed));
         }
-        let (landed, open) = (Backlog::parse(path, &landed)?, Backlog::parse(path, &edited)?);
+        let landed = Backlog::parse(path, &landed)?;
         let done: rustc_hash::FxHashSet<_> =
             landed.tasks.iter().filter(|task| task.mark == Mark::Done).map(|task| &task.id).collect();
-        for task in
-            open.tasks.iter().filter(|task| task.mark.is_open() && !task.is_parent && done.contains(&task.id))
-        {
-            edited = backlog::set_mark(path, &edited, &task.id, true)?;
-        }
-        Ok(Some(edited))
+        backlog::tick_all(path, &edited, |task| done.contains(&task.id)).map(Some)
     })
 }

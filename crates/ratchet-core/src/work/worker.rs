@@ -118,7 +118,7 @@ fn judge(
     };
     let submission = Submission {
         task: attempt.task.clone(),
-        title: join(&|task| task.title.clone(), "; then "),
+        title: join(&|task| task.title.to_string(), "; then "),
         body: join(&|task| prompt::body(&job.backlog, task), "\n\n"),
         own_check: backlog::all_checks(
             attempt.details.tasks.iter().filter_map(|claim| claim.check.as_deref()),

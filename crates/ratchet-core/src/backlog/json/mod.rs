@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer};
 use serde_json::value::RawValue;
 
-use super::sheet::{Naming, Sheet, Spot, fault};
+use super::sheet::{Naming, Sheet, Spot, fault, range_in};
 use super::{Place, Priority};
 use crate::{Error, Result};
 
@@ -56,8 +56,7 @@ impl<'a> Source<'a> {
     }
 
     pub fn span(&self, part: &str) -> Range<u32> {
-        let start = part.as_ptr().addr() - self.text.as_ptr().addr();
-        start as u32..(start + part.len()) as u32
+        range_in(self.text, part)
     }
 
     fn spot(&self, whole: &RawValue, mark: &RawValue) -> Spot {

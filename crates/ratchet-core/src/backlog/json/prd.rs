@@ -14,11 +14,15 @@ struct Story<'a> {
     id: Word,
     title: String,
     description: Option<String>,
+    #[serde(alias = "acceptance_criteria")]
     acceptance_criteria: Option<Vec<String>>,
     notes: Option<String>,
     check: Option<String>,
     priority: Option<Word>,
     depends_on: Option<Vec<Word>>,
+    /// Other names for `dependsOn`, under which people also list what is no story.
+    #[serde(alias = "depends_on", alias = "blockedBy", alias = "after")]
+    dependencies: Option<Vec<Word>>,
     #[serde(borrow)]
     passes: &'a RawValue,
 }
@@ -36,7 +40,10 @@ pub(super) fn read<'a>(sheet: &mut Sheet, source: &mut Source<'a>, stories: &'a 
         task.check = story.check.filter(|check| !check.trim().is_empty());
         task.priority = priority(story.priority.as_ref()).unwrap_or(Priority(u32::MAX));
         let index = sheet.push(task, source.spot(raw, story.passes))?;
-        story.depends_on.into_iter().flatten().for_each(|target| sheet.link(index, target.0, Rigour::Strict));
+        for (targets, rigour) in [(story.depends_on, Rigour::Strict), (story.dependencies, Rigour::MayDangle)]
+        {
+            targets.into_iter().flatten().for_each(|target| sheet.link(index, target.0, rigour));
+        }
     }
     Ok(())
 }

@@ -1,14 +1,17 @@
 //! One reader for checkboxes in Markdown, of every dialect.
 
 mod body;
+mod captions;
 mod dialect;
 mod field;
+mod ids;
 mod obsidian;
 mod order;
 mod scan;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use dialect::Dialect;
 use field::Field;
@@ -18,17 +21,18 @@ pub(super) use scan::{line_end, lines};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::sheet::{Naming, Rigour, Sheet, Spot, fault};
-use super::{Mark, Place, Task};
+use super::{Mark, Place, Task, Title};
 use crate::Result;
-use crate::types::TaskId;
 
 pub(super) fn read(path: &Path, text: &str) -> Result<Sheet> {
     let place = Place::File(path.to_owned());
-    let mut outline = scan::scan(&place, text)?;
+    let source = Arc::new(text.to_owned());
+    let mut outline = scan::scan(&place, &source)?;
     let dialect = Dialect::of(path, &outline);
     let sections = dialect.sections(&outline.headings);
     let mut sheet = Sheet::new(place.clone());
     sheet.tasks.reserve(outline.items.len());
+    sheet.spots.reserve(outline.items.len());
     if outline.items.iter().find(|item| matches!(item.mark, 'x' | 'X')).is_some_and(|item| item.mark == 'X') {
         sheet.ticked = "X";
     }
@@ -40,8 +44,9 @@ pub(super) fn read(path: &Path, text: &str) -> Result<Sheet> {
     let file_seed = xxh3_64(path.as_os_str().as_bytes());
     let mut seeds = FxHashMap::default();
     let mut task_of_item: Vec<Option<u32>> = Vec::with_capacity(outline.items.len());
+    let is_ordered = matches!(dialect, Dialect::SpecKit | Dialect::Kiro | Dialect::OpenSpec);
     let mut parallel_in_phase = Vec::new();
-    for item in &outline.items {
+    for item in &mut outline.items {
         let Some(mark) = dialect.mark(item) else {
             task_of_item.push(None);
             continue;
@@ -57,11 +62,11 @@ pub(super) fn read(path: &Path, text: &str) -> Result<Sheet> {
                 .with_hint("take the `[ ]` out"));
         }
         let (id, naming) = match label.id {
-            Some(id) => (id.to_owned(), Naming::Native),
-            None => (derived_id(label.title, seed), Naming::Derived),
+            Some(id) => (id.into(), Naming::Native),
+            None => (ids::derived(label.title, seed), Naming::Derived),
         };
-        let mut task = Task::new(&sheet.place, item.line, id, label.title.to_owned(), mark);
-        task.parent = parent;
+        let mut task = Task::new(&sheet.place, item.line, id, Title::within(&source, label.title), mark);
+        (task.parent, task.caption) = (parent, item.caption.take());
         task.priority = label
             .priority
             .or(above.map(|above| above.priority))
@@ -79,7 +84,9 @@ pub(super) fn read(path: &Path, text: &str) -> Result<Sheet> {
         let index = sheet.push(task, Spot { naming, mark, whole: item.whole.clone() })?;
         label.after.into_iter().for_each(|target| sheet.link(index, target, rigour));
         task_of_item.push(Some(index));
-        parallel_in_phase.push(label.parallel.then_some(section.phase));
+        if is_ordered {
+            parallel_in_phase.push(label.parallel.then_some(section.phase));
+        }
     }
 
     outline.body.sort_by_key(|line| line.item);
@@ -88,23 +95,13 @@ pub(super) fn read(path: &Path, text: &str) -> Result<Sheet> {
             body::read(&mut sheet, task, lines)?;
         }
     }
-    number_repeats(&mut sheet);
+    ids::part_repeats(&mut sheet);
     sheet.settle_families()?;
-    if matches!(dialect, Dialect::SpecKit | Dialect::Kiro | Dialect::OpenSpec) {
+    if is_ordered {
         let waves = order::waves(&sheet, &outline)?;
         order::arrange(&mut sheet, &parallel_in_phase, &waves);
     }
     Ok(sheet)
-}
-
-/// Six characters that depend on the file, the parent and the title, and not on the line.
-fn derived_id(title: &str, seed: u64) -> String {
-    const LETTERS: &[u8; 32] = b"abcdefghjkmnpqrstvwxyz0123456789";
-    let hash = xxh3_64_with_seed(title.as_bytes(), seed);
-    // It starts with a letter, so that nothing takes it for a number.
-    let first = (hash >> 32) % 22;
-    let places = std::iter::once(first).chain((0..5).map(|place| (hash >> (5 * place)) & 31));
-    places.map(|place| char::from(LETTERS[place as usize])).collect()
 }
 
 fn is_struck_through(title: &str) -> bool {
@@ -119,24 +116,4 @@ fn is_struck_through(title: &str) -> bool {
 /// Editors start each new line of a checklist with a box.
 fn is_boxed_field(field: Field<'_>) -> bool {
     field.is_unmistakable() && !field.value.is_empty()
-}
-
-/// Gives the second task with one title or label the id `ID-2`, and so on. Real spec-kit files repeat labels.
-fn number_repeats(sheet: &mut Sheet) {
-    let mut seen: FxHashMap<&str, u32> = FxHashMap::default();
-    seen.reserve(sheet.tasks.len());
-    let mut repeats = Vec::new();
-    for (index, task) in sheet.tasks.iter().enumerate() {
-        let count = seen.entry(task.id.as_str()).and_modify(|count| *count += 1).or_insert(1);
-        if *count > 1 && sheet.spots[index].naming != Naming::Explicit {
-            repeats.push((index, TaskId::new(format!("{}-{count}", task.id))));
-        }
-    }
-    for (index, id) in repeats {
-        let Task { line, id: label, .. } = &sheet.tasks[index];
-        if sheet.spots[index].naming == Naming::Native {
-            sheet.warn(*line, format!("{label} is used above, so this task is {id}"));
-        }
-        sheet.tasks[index].id = id;
-    }
 }

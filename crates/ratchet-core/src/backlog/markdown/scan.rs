@@ -4,11 +4,13 @@
 //! stricter about damage, since a box that is silently missed makes a backlog look finished.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::captions::Captions;
 use super::field::Field;
 use crate::Result;
-use crate::backlog::Place;
 use crate::backlog::sheet::{DEEPEST, MOST_TASKS, fault, too_deep, too_many};
+use crate::backlog::{Caption, Place};
 
 const MOST_LINES: u32 = 1_000_000;
 
@@ -27,6 +29,7 @@ pub(super) struct Item<'a> {
     pub parent: Option<u32>,
     /// How many headings come before it.
     pub headings: u32,
+    pub caption: Option<Arc<Caption>>,
     /// From the start of its line to the end of its last body line.
     pub whole: Range<u32>,
 }
@@ -75,6 +78,9 @@ struct Scanner<'a> {
     outline: Outline<'a>,
     /// The items that the present line may belong to, each with its indentation.
     open: Vec<(usize, u32)>,
+    captions: Captions<'a>,
+    /// The last line, if a row of `=` or `-` would make a heading of it.
+    lone_text: Option<&'a str>,
     hidden: Option<Hidden<'a>>,
     in_list: bool,
     in_indented_code: bool,
@@ -107,6 +113,8 @@ pub(super) fn scan<'a>(place: &'a Place, text: &'a str) -> Result<Outline<'a>> {
         text,
         outline,
         open: Vec::new(),
+        captions: Captions::default(),
+        lone_text: None,
         hidden: None,
         in_list: false,
         in_indented_code: false,
@@ -138,6 +146,7 @@ pub(super) fn scan<'a>(place: &'a Place, text: &'a str) -> Result<Outline<'a>> {
 
 impl<'a> Scanner<'a> {
     fn take(&mut self, line: Line<'a>) -> Result<()> {
+        let lone_text = self.lone_text.take();
         // A fence inside a task ends with the task, as in CommonMark.
         let leaves_task = |&(indent, _): &(usize, u32)| line.indent <= indent && starts_task(line.content);
         self.hidden.take_if(|hidden| hidden.fence.is_some() && self.open.last().is_some_and(leaves_task));
@@ -164,12 +173,19 @@ impl<'a> Scanner<'a> {
             && self.take_box(line, rest)?
         {
             // The line is a task's own.
-        } else if let Some(heading) = heading(line.content).filter(|_| self.open.is_empty() && !is_code) {
+        } else if let Some(heading) =
+            heading(line.content, lone_text).filter(|_| self.open.is_empty() && !is_code)
+        {
             self.notice_strays(line, is_code)?;
+            self.captions.take_heading(heading.level, heading.text);
             self.outline.headings.push(heading);
         } else {
             self.notice_strays(line, is_code)?;
             self.add_to_body(line, false);
+            self.captions.take_text(line.indent, line.content, is_code || !self.open.is_empty());
+            let is_lone =
+                self.after_blank && line.indent == 0 && line.content.starts_with(char::is_alphanumeric);
+            self.lone_text = (is_lone && bullet.is_none()).then_some(line.content);
         }
         let fence = fence(bullet.unwrap_or(line.content));
         if fence.is_some() || opens_comment(line.content) {
@@ -258,6 +274,7 @@ impl<'a> Scanner<'a> {
             text,
             parent,
             headings: self.outline.headings.len() as u32,
+            caption: self.captions.take_box(line.indent, parent.is_some()),
             whole: line.start as u32..line.end as u32,
         });
         Ok(true)
@@ -317,7 +334,12 @@ fn before_open_box(content: &str) -> Option<&str> {
     (is_signs && has_title).then_some(lead)
 }
 
-fn heading(content: &str) -> Option<Heading<'_>> {
+fn heading<'a>(content: &'a str, above: Option<&'a str>) -> Option<Heading<'a>> {
+    if let Some(text) = above
+        && let Some(rank) = ['=', '-'].iter().position(|&sign| content.chars().all(|c| c == sign))
+    {
+        return Some(Heading { level: rank + 1, text });
+    }
     let text = content.trim_start_matches('#');
     let level = content.len() - text.len();
     ((1..=6).contains(&level) && text.starts_with([' ', '\t'])).then(|| Heading { level, text: text.trim() })

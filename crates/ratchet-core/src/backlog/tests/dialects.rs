@@ -174,3 +174,15 @@ fn a_blank_check_is_no_check() {
         None
     );
 }
+
+#[test]
+fn a_story_may_spell_its_keys_in_other_ways() {
+    for key in ["dependencies", "depends_on", "blockedBy"] {
+        let text = format!(
+            r#"{{"userStories": [{{"id": "a", "title": "A", "passes": false, "{key}": ["b"], "acceptance_criteria": ["Quick"]}},
+                {{"id": "b", "title": "B", "passes": false}}]}}"#
+        );
+        let backlog = parse("prd.json", &text);
+        assert_eq!((&*rounds(&backlog), &*backlog.tasks[0].body), ("b | a", "Acceptance criteria:\n- Quick"));
+    }
+}

@@ -211,3 +211,28 @@ fn a_file_has_limits() {
     );
     assert_eq!(error("TODO.md", "- [ ] a\n".repeat(200_001)), "TODO.md:200001: there are over 200,000 tasks");
 }
+
+#[test]
+fn a_task_knows_what_it_is_listed_under() {
+    let text = "# TODO\n- [ ] a\n## Shop\nWords.\n### Cart\n- [ ] b\n  - [ ] c\n\nBlog\n----\n**Server**\n\n- [ ] d\n\
+                Client:\n- Feed\n  - [ ] e\n\nMore words.\n- [ ] f\nPages:\n- [ ] g\n";
+    let trail = |task: &crate::backlog::Task| task.caption.as_ref().map(|caption| caption.trail());
+    let trails: Vec<_> =
+        parse("TODO.md", text).tasks.iter().map(|task| trail(task).unwrap_or_default()).collect();
+    assert_eq!(
+        trails,
+        ["", "Shop > Cart", "Shop > Cart", "Blog > Server", "Blog > Client > Feed", "Blog", "Blog > Pages"]
+    );
+}
+
+#[test]
+fn a_title_that_two_sections_share_never_passes_its_id_on() {
+    let ids = |sections: &[&str]| {
+        let text: String = sections.iter().map(|name| format!("## {name}\n- [ ] Add tests\n")).collect();
+        parse("TODO.md", &text).tasks.into_iter().map(|task| task.id).collect::<Vec<_>>()
+    };
+    let both = ids(&["Login", "Signup"]);
+    assert_eq!(ids(&["Cart", "Signup", "Login"])[1..], [both[1].clone(), both[0].clone()]);
+    assert!(!both.contains(&ids(&["Signup"])[0]));
+    assert_eq!(ids(&["Signup"]), ids(&["Renamed"]));
+}

@@ -2,8 +2,8 @@ use proptest::prelude::*;
 
 use super::dialects::{PRD, TASK_MASTER};
 use super::*;
-use crate::backlog::write::rewrite;
-use crate::backlog::{guard, set_mark};
+use crate::backlog::{LARGEST_FILE, guard, set_mark, tick_all};
+use crate::text::rewrite;
 use crate::types::TaskId;
 
 fn set(path: &str, text: &str, id: &str, done: bool) -> String {
@@ -29,13 +29,26 @@ fn a_tick_in_json_changes_one_value() {
 }
 
 #[test]
+fn ticking_many_at_once_is_as_ticking_each() {
+    let outline = "- [ ] 1. A\n  - [-] 1.1 B\n  - [ ] 1.2 C\n    - [ ] 1.2.1 D\n- [ ] 2. E\n  - [ ] 2.1 F\n  - [ ] 2.2 G\n";
+    let wanted = ["1.1", "1.2.1", "2.1", "2.2"];
+    for (path, text, ids) in
+        [(".kiro/tasks.md", outline, &wanted[..3]), ("a.json", TASK_MASTER, &wanted[2..])]
+    {
+        let at_once = tick_all(Path::new(path), text.as_bytes(), |task| ids.contains(&task.id.as_str()));
+        let in_turn = ids.iter().fold(text.to_owned(), |text, id| set(path, &text, id, true));
+        assert_eq!(String::from_utf8(at_once.unwrap()).unwrap(), in_turn);
+    }
+}
+
+#[test]
 fn an_edit_made_during_a_write_is_kept() {
     let folder = tempfile::tempdir().unwrap();
     for (name, before, id) in [("TODO.md", "- [ ] Late\n  - id: a\n", "a"), ("prd.json", PRD, "US-1")] {
         let file = folder.path().join(name);
         std::fs::write(&file, before).unwrap();
         let mut edit = Some(before.replace("Late", "Later"));
-        rewrite(&file, |bytes| {
+        rewrite(&file, LARGEST_FILE, |bytes| {
             edit.take().into_iter().for_each(|text| std::fs::write(&file, text).unwrap());
             set_mark(Path::new(name), bytes, &TaskId::new(id), true)
         })

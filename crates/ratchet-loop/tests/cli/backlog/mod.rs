@@ -7,7 +7,8 @@ use std::fs;
 use ratchet_core::Project;
 use ratchet_core::backlog::{self, Backlog, Mark};
 use ratchet_core::host::Host;
-use ratchet_testkit::TestEnv;
+use ratchet_testkit::model_server::{ModelServer, Step};
+use ratchet_testkit::{ScriptedAgent, TestEnv};
 use serde_json::json;
 
 use crate::env;
@@ -201,4 +202,19 @@ fn text_is_appended_in_the_files_own_form() {
     fs::write(&file, saved("# Plan\r\n- [x] A")).unwrap();
     backlog::append(&project(&env), &file, "- [ ] B\n").unwrap();
     assert_eq!(fs::read(&file).unwrap(), saved("# Plan\r\n- [x] A\r\n\r\n- [ ] B\r\n"));
+}
+
+#[test]
+fn the_agent_and_the_reviewer_are_told_the_headings() {
+    let env = env();
+    let agent = ScriptedAgent::new(&env, "echo 1 >limit.txt");
+    let reviewer = ModelServer::script([Step::text("APPROVED: yes\nREASON: It is done.")]);
+    let work = agent.settings().replace("[work]\n", "[work]\nreviewers = [\"judge\"]\n");
+    env.write("ratchet.toml", format!("check = \"true\"\n{work}{}", reviewer.settings("judge")));
+    env.write("TODO.md", "# Accounts\n## Login\n- [ ] Add a limit\n  - id: limit\n");
+    env.commit_all("Start");
+    env.ratchet(&["work"]).expect(0);
+    for told in [agent.prompts("limit").remove(0), reviewer.requests()[0].text()] {
+        assert!(told.contains("It is listed under: Accounts > Login"), "{told}");
+    }
 }

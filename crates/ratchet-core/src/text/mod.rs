@@ -1,12 +1,16 @@
 //! Reading, writing and shortening text.
 
+mod write;
+
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::{Context, Error, Result};
+pub use write::{rewrite, write_atomically};
+
+use crate::{Error, Result};
 
 /// Reads a file that the user supplied, refusing one of more than `limit` bytes.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
@@ -34,28 +38,6 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String> {
             Err(Error::invalid(format!("{} is not UTF-8 text", path.display())).with_hint("save it as UTF-8"))
         }
     }
-}
-
-/// Replaces a file's content in one step, keeping its permissions and any link that points at it.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    let write = || -> std::io::Result<()> {
-        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let folder = target.parent().unwrap_or(&target);
-        std::fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new()
-            .prefix(".ratchet-")
-            .permissions(PermissionsExt::from_mode(0o666))
-            .tempfile_in(folder)?;
-        if let Ok(old) = target.metadata() {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        draft.write_all(bytes)?;
-        draft.as_file().sync_data()?;
-        draft.persist(&target)?;
-        Ok(())
-    };
-    write().context(|| format!("cannot write {}", path.display()))
 }
 
 /// Keeps the start and the longer end of `text`, about `limit` bytes in all.
