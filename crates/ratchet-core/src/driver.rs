@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::host::Cancel;
+use crate::redact::redact;
 use crate::store::{Event, Notice, Store};
 use crate::types::{LoopKind, Outage};
 use crate::{Error, ErrorKind, Project, Result, text};
@@ -33,6 +34,10 @@ pub enum Step {
         why: String,
     },
     Done,
+    /// Done with work left, until a person starts it again; `why` is shown meanwhile.
+    GiveUp {
+        why: String,
+    },
 }
 
 /// What a loop does about an outage, a spent budget or a failure of the machine.
@@ -62,7 +67,7 @@ enum DriverEvent {
     #[serde(rename = "loop_stopped")]
     Stopped { name: LoopKind, error: Option<String> },
     #[serde(rename = "loop_paused")]
-    Paused { name: LoopKind, why: String, seconds: u64, budget: bool },
+    Paused { name: LoopKind, why: String, seconds: u64, notice: Option<Notice> },
 }
 
 impl fmt::Display for DriverEvent {
@@ -86,7 +91,7 @@ impl Event for DriverEvent {
 
     fn notice(&self) -> Option<Notice> {
         match self {
-            Self::Paused { budget: true, .. } => Some(Notice::Budget),
+            Self::Paused { notice, .. } => *notice,
             Self::Stopped { error: Some(_), .. } => Some(Notice::Waiting),
             _ => None,
         }
@@ -122,24 +127,42 @@ pub fn drive<L: Loop>(project: &Project, looped: &mut L, patience: Patience, can
         steps(project, looped, patience, &cancel)
     });
 
-    let error =
-        result.as_ref().err().filter(|error| *error.kind() != ErrorKind::Interrupted).map(Error::to_string);
-    let recorded = store.write(|tx| {
-        tx.set_state(&status_key(name), &LoopStatus { note: error.clone(), ..LoopStatus::default() })?;
-        tx.emit(&DriverEvent::Stopped { name, error })
-    });
+    let recorded = record_stop(store, name, result.as_ref().map(Option::as_deref));
     result.and(recorded)
 }
 
-fn steps<L: Loop>(project: &Project, looped: &mut L, patience: Patience, cancel: &Cancel) -> Result<()> {
+/// Journals that a loop failed before it could be driven, for when nobody is there to read the error.
+pub fn record_failed_start(store: &Store, name: LoopKind, error: &Error) -> Result<()> {
+    let _lock = store.try_lock(name.as_str())?.ok_or_else(|| already_running(store, name))?;
+    record_stop(store, name, Err(error))
+}
+
+fn record_stop(store: &Store, name: LoopKind, ending: Result<Option<&str>, &Error>) -> Result<()> {
+    let error =
+        ending.err().filter(|error| *error.kind() != ErrorKind::Interrupted).map(Error::with_its_hint);
+    let note = error.as_deref().or(ending.unwrap_or_default()).map(|note| redact(note).into_owned());
+    store.write(|tx| {
+        tx.set_state(&status_key(name), &LoopStatus { note, ..LoopStatus::default() })?;
+        tx.emit(&DriverEvent::Stopped { name, error })
+    })
+}
+
+/// Returns why the loop gave up, if it did.
+fn steps<L: Loop>(
+    project: &Project,
+    looped: &mut L,
+    patience: Patience,
+    cancel: &Cancel,
+) -> Result<Option<String>> {
     let (store, clock) = (&project.store, &project.host.clock);
-    let mut failures = 0;
+    let (mut failures, mut told) = (0, None);
     loop {
         cancel.check()?;
         let (when, why) = match unpanicked(|| looped.step(clock.now(), cancel)) {
-            Ok(Step::Done) => return Ok(()),
+            Ok(Step::Done) => return Ok(None),
+            Ok(Step::GiveUp { why }) => return Ok(Some(why)),
             Ok(Step::WakeAt { when, why }) => {
-                failures = 0;
+                (failures, told) = (0, None);
                 (when, why)
             }
             Err(error) => {
@@ -153,12 +176,16 @@ fn steps<L: Loop>(project: &Project, looped: &mut L, patience: Patience, cancel:
                     _ => return Err(error),
                 };
                 let budget = *error.kind() == ErrorKind::Limit;
-                if !budget || failures == 0 {
+                let is_lasting = backoff(failures) == LONGEST_BACKOFF;
+                let notice =
+                    if budget { Some(Notice::Budget) } else { is_lasting.then_some(Notice::Waiting) };
+                let notice = notice.filter(|notice| told.replace(*notice) != Some(*notice));
+                if !budget || notice.is_some() {
                     let paused = DriverEvent::Paused {
                         name: L::KIND,
                         why: error.to_string(),
                         seconds: pause.as_secs(),
-                        budget,
+                        notice,
                     };
                     // A full disk refuses this too, and the wait may be what mends it.
                     let _ = store.emit(&paused);
@@ -205,7 +232,7 @@ pub fn outage_pause(outage: &Outage, failures: u32, now: Timestamp) -> Duration 
 
 /// Publishes when and why a running loop waits, or that it no longer does.
 pub fn show_wait(store: &Store, name: LoopKind, wait: Option<(Option<Timestamp>, String)>) -> Result<()> {
-    let (next_wake, note) = wait.map_or((None, None), |(when, why)| (when, Some(why)));
+    let (next_wake, note) = wait.map_or((None, None), |(when, why)| (when, Some(redact(&why).into_owned())));
     store.write(|tx| {
         let status: LoopStatus = crate::store::state(tx, &status_key(name))?.unwrap_or_default();
         tx.set_state(&status_key(name), &LoopStatus { next_wake, note, ..status })
@@ -236,4 +263,41 @@ fn status_key(name: LoopKind) -> String {
 
 fn stop_key(name: LoopKind) -> String {
     format!("driver.{name}.stop")
+}
+
+#[cfg(test)]
+mod tests {
+    use ratchet_testkit::TestEnv;
+
+    use super::*;
+    use crate::host::{Clock, Host};
+    use crate::store::JournalFilter;
+
+    struct Failing(std::vec::IntoIter<ErrorKind>);
+
+    impl Loop for Failing {
+        const KIND: LoopKind = LoopKind::Learn;
+
+        fn step(&mut self, _: Timestamp, _: &Cancel) -> Result<Step> {
+            self.0.next().map_or(Ok(Step::Done), |kind| Err(Error::new(kind, "no")))
+        }
+    }
+
+    fn notices(failures: Vec<ErrorKind>) -> Vec<Notice> {
+        let env = TestEnv::new();
+        let clock = Clock::simulated(Timestamp::UNIX_EPOCH);
+        let project = Project::open(Host { clock, ..Host::new(&env.root, env.vars.clone()) }).unwrap();
+        drive(&project, &mut Failing(failures.into_iter()), Patience::Unattended, &Cancel::default())
+            .unwrap();
+        let entries = project.store.journal_after(0, &JournalFilter::default(), 100).unwrap();
+        entries.into_iter().filter_map(|entry| entry.notice).collect()
+    }
+
+    #[test]
+    fn a_person_is_told_once_of_a_lasting_failure_or_a_spent_budget() {
+        use ErrorKind::{Limit, System};
+        assert_eq!(notices(vec![System; 3]), []);
+        assert_eq!(notices(vec![System; 20]), [Notice::Waiting]);
+        assert_eq!(notices(vec![System, Limit, Limit]), [Notice::Budget]);
+    }
 }

@@ -87,6 +87,11 @@ impl Error {
         self.0.hint.as_deref()
     }
 
+    /// The message and the hint on one line, for a place that has room for only one text.
+    pub fn with_its_hint(&self) -> String {
+        self.hint().map_or_else(|| self.to_string(), |hint| format!("{self} ({hint})"))
+    }
+
     pub fn outage(&self) -> Option<&Outage> {
         match self.kind() {
             ErrorKind::Outage(outage) => Some(outage),

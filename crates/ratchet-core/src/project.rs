@@ -31,7 +31,10 @@ impl Project {
         let git = GitLocation::around(&host.cwd);
         let root = find_root(&host.cwd, git.as_ref());
         let settings = Arc::new(Settings::load(&root)?);
-        let store = Store::open(&state_dir(&root, git.as_ref()), host.clock.clone())?;
+        let dir = state_dir(&root, git.as_ref());
+        // What was learned and spent before `git init` goes on counting.
+        Store::adopt(&state_dir(&root, None), &dir)?;
+        let store = Store::open(&dir, host.clock.clone())?;
         Ok(Self { host: Arc::new(host), root, git, settings, store })
     }
 

@@ -30,6 +30,12 @@ pub fn day_of(moment: Timestamp) -> Date {
     Offset::UTC.to_datetime(moment).date()
 }
 
+/// When the day's budget next starts afresh.
+pub fn next_day(now: Timestamp) -> Timestamp {
+    let midnight = day_of(now).tomorrow().and_then(|day| Offset::UTC.to_timestamp(day.into()));
+    midnight.unwrap_or(Timestamp::MAX)
+}
+
 #[derive(Debug, Clone)]
 pub struct Account(String);
 

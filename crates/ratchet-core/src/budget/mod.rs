@@ -9,6 +9,7 @@ mod spend;
 #[cfg(test)]
 mod tests;
 
+pub use ledger::next_day;
 pub use meter::{Meter, Reservation};
 pub use prices::{PRICES_DATED, latest_price, price_of};
 pub use spend::{

@@ -4,6 +4,7 @@ pub mod budget;
 pub mod evolve;
 pub mod learn;
 mod load;
+mod mistakes;
 pub mod models;
 pub mod sandbox;
 pub mod serve;
@@ -12,6 +13,7 @@ pub mod tasks;
 pub mod work;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -53,15 +55,16 @@ pub struct Settings {
 #[serde(default, deny_unknown_fields)]
 pub struct RetentionSettings {
     /// Days for which finished attempts, their refs and output, and journal entries are kept.
-    pub days: u32,
+    pub days: NonZeroU32,
     /// The most journal entries that are kept, however young.
-    pub journal_entries: u32,
+    pub journal_entries: NonZeroU32,
     /// The most megabytes of agent output that are kept, however young.
     pub output_mb: u32,
 }
 
 impl Default for RetentionSettings {
     fn default() -> Self {
-        Self { days: 90, journal_entries: 1_000_000, output_mb: 500 }
+        let number = |n| NonZeroU32::new(n).expect("not zero");
+        Self { days: number(90), journal_entries: number(1_000_000), output_mb: 500 }
     }
 }

@@ -3,15 +3,16 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::store::Notice;
-use crate::word_enum;
+use crate::{Error, word_enum};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServeSettings {
     /// The address to listen on. Any but loopback needs a token in `RATCHET_TOKEN`.
+    #[serde(deserialize_with = "host")]
     pub host: IpAddr,
     /// The port. `--port` and `PORT` override it.
     pub port: u16,
@@ -21,6 +22,19 @@ impl Default for ServeSettings {
     fn default() -> Self {
         Self { host: Ipv4Addr::LOCALHOST.into(), port: 3000 }
     }
+}
+
+/// Reads `serve.host` or `--host`.
+pub fn address(text: &str) -> Result<IpAddr, Error> {
+    if text.eq_ignore_ascii_case("localhost") {
+        return Ok(Ipv4Addr::LOCALHOST.into());
+    }
+    text.parse()
+        .map_err(|_| Error::invalid(format!("`{text}` is not localhost or an IP address with no port")))
+}
+
+fn host<'de, D: Deserializer<'de>>(from: D) -> Result<IpAddr, D::Error> {
+    address(&String::deserialize(from)?).map_err(de::Error::custom)
 }
 
 word_enum! {

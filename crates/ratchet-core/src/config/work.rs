@@ -33,6 +33,8 @@ pub struct WorkSettings {
     pub max_iterations: NonZeroU32,
     /// Working time of one run. Waiting for a usage limit or for new tasks does not count.
     pub timeout: Span,
+    /// Whether `ratchet run` and `--watch`, at a run's limit, begin another run at the next midnight (UTC).
+    pub renew_daily: bool,
     /// How long one attempt's agent may run. It grows with a slow check.
     pub attempt_timeout: Span,
     /// How long an agent CLI may print nothing. It grows with a slow check.
@@ -58,6 +60,7 @@ impl Default for WorkSettings {
             max_attempts: number(3),
             max_iterations: number(50),
             timeout: Span::minutes(240),
+            renew_daily: false,
             attempt_timeout: Span::minutes(45),
             silence_timeout: Span::minutes(10),
             branch: None,

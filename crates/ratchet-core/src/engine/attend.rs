@@ -11,15 +11,15 @@ const EVERY: Duration = Duration::from_secs(1);
 
 /// Runs `action`, and attends to the project meanwhile. Its last notifications are sent before this returns.
 pub fn attend<T>(project: &Project, action: impl FnOnce() -> Result<T>) -> Result<T> {
-    let notifier = Notifier::new(project)?;
+    let mut notifier = Notifier::new(project)?;
     let finished = Cancel::default();
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let mut last_round = false;
             while !last_round {
                 last_round = finished.sleep(EVERY).is_err();
-                // Either fails only with the store, which the loop itself reports; the next round tries again.
-                let _ = notifier.as_ref().map(Notifier::deliver_new);
+                // Either fails only with the store, which keeps the failure to be shown; the next round tries again.
+                let _ = notifier.as_mut().map(Notifier::deliver_new);
                 let _ = retention::prune_if_due(project);
             }
         });

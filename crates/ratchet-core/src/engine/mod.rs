@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 pub use attend::attend;
 pub use overview::{Overview, overview};
+pub use retention::prune_if_due;
 use serde::Serialize;
 pub use supervisor::{Supervisor, configured_loops};
 

@@ -1,7 +1,7 @@
 //! Runs loops on threads of one process. One loop's failure leaves the others running.
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -17,6 +17,8 @@ pub struct Supervisor {
     project: Project,
     cancel: Cancel,
     threads: Mutex<BTreeMap<LoopKind, JoinHandle<Result<()>>>>,
+    /// The loops that this process was meant to keep running, at any time.
+    entrusted: Mutex<BTreeSet<LoopKind>>,
 }
 
 /// The loops that `ratchet run` starts: those that the settings or the project give something to do.
@@ -36,7 +38,12 @@ pub fn configured_loops(project: &Project) -> Vec<LoopKind> {
 
 impl Supervisor {
     pub fn new(project: &Project, cancel: &Cancel) -> Self {
-        Self { project: project.clone(), cancel: cancel.child(), threads: Mutex::default() }
+        Self {
+            project: project.clone(),
+            cancel: cancel.child(),
+            threads: Mutex::default(),
+            entrusted: Mutex::default(),
+        }
     }
 
     /// Starts a loop that goes on until it is stopped, and returns once it runs. `interval` overrides its settings.
@@ -55,7 +62,22 @@ impl Supervisor {
             return thread.join().unwrap_or_else(|_| Err(Error::system(format!("the {name} loop crashed"))));
         }
         threads.insert(name, thread);
+        self.entrusted().insert(name);
         Ok(())
+    }
+
+    /// Starts a loop with nobody there to read why it cannot, so that goes to the journal.
+    pub fn start_unattended(&self, name: LoopKind) -> Result<()> {
+        self.entrusted().insert(name);
+        self.start(name, None).or_else(|error| driver::record_failed_start(&self.project.store, name, &error))
+    }
+
+    pub fn is_entrusted_with(&self, name: LoopKind) -> bool {
+        self.entrusted().contains(&name)
+    }
+
+    fn entrusted(&self) -> MutexGuard<'_, BTreeSet<LoopKind>> {
+        self.entrusted.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Stops this process's loops, and waits for them. How each ended is in the journal.

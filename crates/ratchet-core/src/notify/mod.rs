@@ -5,6 +5,7 @@ mod webhook;
 use std::fmt;
 use std::time::Duration;
 
+use jiff::SignedDuration;
 use serde::Serialize;
 
 use self::webhook::Webhook;
@@ -18,10 +19,14 @@ use crate::{Error, Project, Result};
 const CURSOR: &str = "notify.cursor";
 const BATCH: u32 = 1000;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+/// Older entries are no news, as when notifications are set up again after months.
+const STALE: SignedDuration = SignedDuration::from_hours(72);
 
 pub struct Notifier {
     project: Project,
     webhook: Option<Webhook>,
+    /// The cursor as this process knows it. On a full disk the stored one stays, and all would be sent again and again.
+    sent: i64,
 }
 
 #[derive(Serialize)]
@@ -44,6 +49,13 @@ impl Event for Undelivered {
     }
 }
 
+/// How notifications go out, for `doctor`. Nothing is sent.
+pub fn ways(project: &Project) -> Result<Vec<String>> {
+    let webhook = Webhook::configured(project)?.map(|webhook| format!("a webhook ({})", webhook.format));
+    let command = project.settings.notify.command.as_ref().map(|_| "a command".to_owned());
+    Ok(webhook.into_iter().chain(command).collect())
+}
+
 impl Notifier {
     /// None when no notifications are set up. What happened before they were is not sent.
     pub fn new(project: &Project) -> Result<Option<Self>> {
@@ -55,22 +67,24 @@ impl Notifier {
             let end = store.journal_end()?;
             store.write(|tx| tx.set_state(CURSOR, &end))?;
         }
-        Ok(Some(Self { project: project.clone(), webhook }))
+        Ok(Some(Self { project: project.clone(), webhook, sent: 0 }))
     }
 
     /// Sends what is new since any process last did. After a crash, one may be sent twice, but none is lost.
-    pub fn deliver_new(&self) -> Result<()> {
+    pub fn deliver_new(&mut self) -> Result<()> {
         let store = &self.project.store;
         let _alone = Lock::wait(&store.dir().join("notify.lock"))?;
         loop {
-            let entries =
-                store.journal_after(store.state(CURSOR)?.unwrap_or(0), &JournalFilter::default(), BATCH)?;
+            self.sent = self.sent.max(store.state(CURSOR)?.unwrap_or(0));
+            let entries = store.journal_after(self.sent, &JournalFilter::default(), BATCH)?;
             let Some(last) = entries.last() else { return Ok(()) };
             let is_wanted = |entry: &&Entry| {
                 entry.notice.is_some_and(|notice| self.project.settings.notify.on.contains(&notice))
+                    && self.project.now().duration_since(entry.at) < STALE
             };
             for entry in entries.iter().filter(is_wanted) {
                 let failures: Vec<_> = self.deliver(entry).into_iter().filter_map(Result::err).collect();
+                self.sent = entry.id;
                 store.write(|tx| {
                     let undelivered =
                         |error: &Error| Undelivered { source: entry.source, error: error.to_string() };

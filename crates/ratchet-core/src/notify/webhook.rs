@@ -19,13 +19,21 @@ const SUPPRESS_EMBEDS: u32 = 1 << 2;
 
 pub(super) struct Webhook {
     address: Url,
-    format: WebhookFormat,
+    pub format: WebhookFormat,
 }
 
 impl Webhook {
     pub fn configured(project: &Project) -> Result<Option<Self>> {
         let settings = &project.settings.notify;
         let text = match (&settings.webhook_env, &settings.webhook) {
+            (Some(name), _) if name.contains('/') => {
+                return Err(Error::invalid(
+                    "`notify.webhook_env` is not the name of an environment variable",
+                )
+                .with_hint(
+                    "put the address in a variable and only its name there, or use `notify.webhook`",
+                ));
+            }
             (Some(name), _) => project.host.var(name).ok_or_else(|| {
                 Error::invalid(format!("`notify.webhook_env` names {name}, which is not set"))
                     .with_hint("set it to the webhook's address")
@@ -39,7 +47,9 @@ impl Webhook {
         })?;
         let format = settings.format.unwrap_or(match address.host_str().unwrap_or_default() {
             "hooks.slack.com" => WebhookFormat::Slack,
-            "discord.com" | "discordapp.com" => WebhookFormat::Discord,
+            "discord.com" | "ptb.discord.com" | "canary.discord.com" | "discordapp.com" => {
+                WebhookFormat::Discord
+            }
             host if host.starts_with("ntfy.") => WebhookFormat::Ntfy,
             _ => WebhookFormat::Json,
         });

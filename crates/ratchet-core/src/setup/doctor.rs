@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::agent::Agent;
 use crate::backlog::Backlog;
 use crate::budget::{self, Meter, PRICES_DATED, dollars};
+use crate::evolve::{EvolveLoop, EvolveOptions};
 use crate::gate::{self, Baseline, Gate};
 use crate::git::Repo;
 use crate::host::Cancel;
@@ -14,8 +15,9 @@ use crate::model::{Model, Request};
 use crate::process::Sandbox;
 use crate::redact::redact;
 use crate::slot::Slot;
+use crate::suite::Suite;
 use crate::types::LoopKind;
-use crate::{Project, Result, config, text, word_enum};
+use crate::{Project, Result, config, engine, eval, notify, text, word_enum};
 
 word_enum! {
     pub enum Health {
@@ -100,7 +102,15 @@ pub fn doctor(project: Result<Project>, depth: Depth, cancel: &Cancel) -> Result
         findings.note("check", check(&Gate::new(project, repo, Vec::new()), repo, slot, depth, cancel));
     }
     findings.note("backlog", backlog(project));
+    for name in engine::configured_loops(project) {
+        match name {
+            LoopKind::Work => {}
+            LoopKind::Learn => findings.note("learn", suite(project)),
+            LoopKind::Evolve => findings.note("evolve", evolving(project)),
+        }
+    }
     findings.note("budget", budget(project));
+    findings.note("notify", notifications(project));
     cancel.check().map(|()| findings.0)
 }
 
@@ -182,8 +192,25 @@ fn backlog(project: &Project) -> Verdict {
     backlog.warnings.first().map_or_else(|| good(text::count(open, "open task")), doubtful)
 }
 
+fn suite(project: &Project) -> Verdict {
+    let suite = Suite::load(project, 0)?;
+    eval::require_target(project)?;
+    let cases = || good(format!("{} in {}", text::count(suite.cases.len(), "case"), suite.name));
+    suite.warnings.first().map_or_else(cases, doubtful)
+}
+
+fn evolving(project: &Project) -> Verdict {
+    EvolveLoop::new(project, EvolveOptions { cycles: None, interval: None })?;
+    good("it can start; `ratchet evolve failures` shows what it reads")
+}
+
 fn budget(project: &Project) -> Verdict {
     let (limits, today) = (&project.settings.budget, budget::spent_today(project)?);
     let (run, day) = (dollars(limits.run_usd), dollars(limits.day_usd));
     good(format!("{run} a run, {day} a day; spent today: {today}; prices of {PRICES_DATED}"))
+}
+
+fn notifications(project: &Project) -> Verdict {
+    let ways = notify::ways(project)?;
+    good(if ways.is_empty() { "none".to_owned() } else { ways.join(" and ") })
 }

@@ -26,6 +26,16 @@ word_enum! {
     }
 }
 
+word_enum! {
+    /// The colour in which an entry is shown.
+    pub enum Tone {
+        Good = "good",
+        Warn = "warn",
+        Bad = "bad",
+        Plain = "plain",
+    }
+}
+
 /// A module's enum of events, with `#[serde(tag = "type", rename_all = "snake_case")]`.
 /// Its `Display` is the one line that people read.
 pub trait Event: Serialize + Display {
@@ -61,6 +71,15 @@ impl Entry {
     /// The typed event, if this entry holds one of that enum.
     pub fn event<E: DeserializeOwned>(&self) -> Option<E> {
         E::deserialize(&self.data).ok()
+    }
+
+    pub fn tone(&self) -> Tone {
+        match (self.notice, self.kind.as_str()) {
+            (Some(Notice::Parked | Notice::Reverted), _) => Tone::Bad,
+            (Some(Notice::Waiting | Notice::Budget), _) | (_, "attempt_failed") => Tone::Warn,
+            (Some(Notice::Finished), _) | (_, "task_landed") => Tone::Good,
+            _ => Tone::Plain,
+        }
     }
 
     fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {

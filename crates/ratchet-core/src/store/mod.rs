@@ -15,14 +15,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub use columns::{Json, Millis, Page, Paging};
 pub use intents::Intent;
 use jiff::Timestamp;
-pub use journal::{Entry, Event, JournalFilter, Notice};
+pub use journal::{Entry, Event, JournalFilter, Notice, Tone};
 pub use lock::Lock;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Result;
 use crate::host::Clock;
+use crate::{ErrorKind, Result};
 
 /// Idle connections beyond this are closed, since each holds a page cache.
 const IDLE_CONNECTIONS: usize = 3;
@@ -37,6 +37,7 @@ struct Shared {
     idle: Mutex<Vec<Connection>>,
     /// Threads queue here, which is fairer and faster than SQLite's sleeping retries.
     writing: Mutex<()>,
+    failure: Mutex<Option<String>>,
 }
 
 /// An open write transaction. State and its journal entries commit together or not at all.
@@ -86,11 +87,19 @@ impl Store {
         self.read(|connection| state(connection, key))
     }
 
+    /// The store's latest failure in this process, once. The journal cannot tell of it.
+    pub fn take_failure(&self) -> Option<String> {
+        self.0.failure.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+
     fn with_connection<T>(&self, action: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         let idle = || self.0.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = idle().pop();
         let mut connection = spare.map_or_else(|| open::connect(&self.0.dir), Ok)?;
         let result = action(&mut connection);
+        if let Some(error) = result.as_ref().err().filter(|error| *error.kind() == ErrorKind::System) {
+            *self.0.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error.with_its_hint());
+        }
         let mut idle = idle();
         if idle.len() < IDLE_CONNECTIONS {
             idle.push(connection);

@@ -1,6 +1,6 @@
 //! Opens the database, brings its format up to date, and explains its failures.
 
-use std::fs::DirBuilder;
+use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -15,6 +15,9 @@ use crate::host::Clock;
 use crate::{Context, Error, Result};
 
 const FILE_NAME: &str = "ratchet.db";
+/// Outlives a database that was emptied or removed, which SQLite would take for a new one.
+const MARKER: &str = "created";
+const SMALLEST_PAGE: u64 = 512;
 
 /// One entry per stored format. A released entry never changes: append another.
 const FORMATS: [&str; 1] = [concat!(
@@ -28,12 +31,27 @@ const FORMATS: [&str; 1] = [concat!(
     include_str!("schema/evolve.sql"),
 )];
 
-const DAMAGE_HINT: &str = "ratchet leaves it as it is; restore ratchet.db from a backup, salvage it with \
-    sqlite3's `.recover`, or move it away to start afresh (commits and ticks are in git and stay)";
+const DAMAGE_HINT: &str = "ratchet leaves it as it is; restore its whole folder from a backup, salvage it \
+    with sqlite3's `.recover`, or move the folder away to start afresh (commits and ticks are in git and stay)";
 
 impl Store {
     pub fn exists(dir: &Path) -> bool {
-        dir.join(FILE_NAME).exists()
+        dir.join(FILE_NAME).exists() || dir.join(MARKER).exists()
+    }
+
+    /// Moves the store in `former` to `dir`, unless that has one.
+    pub fn adopt(former: &Path, dir: &Path) -> Result<()> {
+        let is_left = || !Self::exists(dir) && !former.is_symlink() && former.join(MARKER).exists();
+        if !is_left() {
+            return Ok(());
+        }
+        match fs::create_dir_all(dir).and_then(|()| fs::rename(former, dir)) {
+            Err(cause) if is_left() => Err(Error::system(format!("cannot move {}", former.display()))
+                .with_cause(cause)
+                .with_hint(format!("move its files to {} yourself", dir.display()))),
+            // Another process may have been first.
+            _ => Ok(()),
+        }
     }
 
     pub fn open(dir: &Path, clock: Clock) -> Result<Self> {
@@ -48,7 +66,13 @@ impl Store {
         };
         let connection = open().context(|| format!("cannot open {}", dir.join(FILE_NAME).display()))?;
         let idle = Mutex::new(vec![connection]);
-        Ok(Self(Arc::new(Shared { dir: dir.to_owned(), clock, idle, writing: Mutex::default() })))
+        Ok(Self(Arc::new(Shared {
+            dir: dir.to_owned(),
+            clock,
+            idle,
+            writing: Mutex::default(),
+            failure: Mutex::default(),
+        })))
     }
 
     /// Reads the whole database, and fails if any of it is damaged.
@@ -60,6 +84,11 @@ impl Store {
 }
 
 pub(super) fn connect(dir: &Path) -> Result<Connection> {
+    // Before SQLite looks: beside an empty database it deletes the log, which may be all that is left.
+    let is_gone = || !dir.join(FILE_NAME).metadata().is_ok_and(|file| file.len() >= SMALLEST_PAGE);
+    if dir.join(MARKER).exists() && is_gone() {
+        return Err(damaged().with_cause("it is missing or empty, though it was in use"));
+    }
     let connection = Connection::open(dir.join(FILE_NAME))?;
     connection.busy_timeout(Duration::from_secs(60))?;
     connection.set_prepared_statement_cache_capacity(64);
@@ -82,20 +111,16 @@ fn migrate(dir: &Path, connection: &mut Connection) -> Result<()> {
         let message = format!("a newer ratchet wrote it in format {found}");
         return Err(Error::invalid(message).with_hint("upgrade ratchet"));
     }
-    // The marker outlives a database that was emptied, which SQLite would take for a new one.
-    let marker = dir.join("created");
-    let emptied = dir.join(FILE_NAME).metadata().is_ok_and(|file| file.len() == 0) && marker.exists();
-    if found == 0 && emptied {
-        return Err(Error::system("the store is empty, though it was in use").with_hint(format!(
-            "restore ratchet.db from a backup, or delete {} to start afresh",
-            dir.display()
-        )));
+    if found == 0 && dir.join(MARKER).exists() {
+        return Err(damaged().with_cause("it states no format, though it was in use"));
     }
     connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")?;
     let steps = FORMATS.iter().map(|sql| M::up(sql)).collect();
     Migrations::new(steps).to_latest(connection).context(|| "cannot update its format")?;
     connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
-    std::fs::write(marker, "").context(|| "cannot mark it as created")
+    // Outside a repository the folder is among the user's files, which may be committed later.
+    let marked = fs::write(dir.join(".gitignore"), "*\n").and_then(|()| fs::write(dir.join(MARKER), ""));
+    marked.context(|| "cannot mark it as created")
 }
 
 fn damaged() -> Error {

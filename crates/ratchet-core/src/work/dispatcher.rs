@@ -318,8 +318,7 @@ impl Dispatcher<'_, '_> {
             Some(error) if *error.kind() != ErrorKind::Limit => return Err(error),
             _ if counts.remaining() + counts.parked == 0 => return Ok(Some(StopReason::Complete)),
             Some(limit) => {
-                self.run.stop_detail =
-                    Some(limit.hint().map_or(limit.to_string(), |hint| format!("{limit} ({hint})")));
+                self.run.stop_detail = Some(limit.with_its_hint());
                 return Ok(Some(StopReason::Budget));
             }
             None => {}

@@ -62,7 +62,7 @@ use self::view::View;
 use crate::driver::{self, Loop, Patience, Step};
 use crate::host::Cancel;
 use crate::types::LoopKind;
-use crate::{Error, ErrorKind, Project, Result, backlog};
+use crate::{Error, ErrorKind, Project, Result, backlog, budget};
 
 const MOST_JOBS: u32 = 64;
 /// How often an idle `--watch` looks for a change. A look costs a few file times and no tokens.
@@ -72,7 +72,7 @@ const UNBLOCK_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Options {
-    /// When nothing is ready, wait for more. Reaching a limit still ends the loop.
+    /// When nothing is ready, wait for more. A limit still ends the loop, unless `work.renew_daily` is set.
     pub watch: bool,
     pub publish: Option<Publish>,
 }
@@ -120,10 +120,14 @@ impl Loop for WorkLoop {
             stop_reason => stop_reason?.is_limit(),
         };
         cancel.check()?;
-        Ok(if self.options.watch && !is_at_a_limit {
-            Step::WakeAt { when: now, why: "looking for more work".to_owned() }
-        } else {
-            Step::Done
+        let limit = self.last.as_ref().filter(|_| is_at_a_limit).map(Summary::headline);
+        Ok(match limit {
+            _ if !self.options.watch => Step::Done,
+            None => Step::WakeAt { when: now, why: "looking for more work".to_owned() },
+            Some(why) if self.project.settings.work.renew_daily => {
+                Step::WakeAt { when: budget::next_day(self.project.now()), why }
+            }
+            Some(why) => Step::GiveUp { why },
         })
     }
 }

@@ -1,12 +1,13 @@
 //! Shows the journal while a loop runs: live at a terminal, plain lines in a pipe.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anstyle::Style;
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::tz::TimeZone;
 use ratchet_core::host::Cancel;
-use ratchet_core::store::{Entry, JournalFilter, Notice};
+use ratchet_core::store::{Entry, JournalFilter, Tone};
 use ratchet_core::types::LoopKind;
 use ratchet_core::{Project, Result, engine};
 
@@ -32,15 +33,21 @@ pub fn follow<T>(
     let finished = Cancel::default();
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            let mut last_look = false;
+            let (mut last_look, mut warned) = (false, HashSet::new());
             while !last_look {
                 last_look = finished.sleep(POLL).is_err();
                 while let Ok(entries) = project.store.journal_after(seen, &filter, BATCH)
                     && let Some(last) = entries.last()
                 {
                     seen = last.id;
-                    let worth_a_line = entries.iter().filter(|entry| !is_routine(entry));
+                    let worth_a_line = entries.iter().filter(|entry| source.is_none() || !is_routine(entry));
                     spinner.suspend(|| worth_a_line.for_each(|entry| out.say(line(entry, "%H:%M:%S"))));
+                }
+                if let Some(failure) = project.store.take_failure()
+                    && !last_look
+                    && warned.insert(failure.clone())
+                {
+                    spinner.suspend(|| out.warn(failure));
                 }
                 if out.is_live() {
                     spinner.set_message(doing());
@@ -53,17 +60,17 @@ pub fn follow<T>(
     })
 }
 
-/// The command that started a loop says itself how it ended.
+/// A command that runs one loop says itself how it ended.
 fn is_routine(entry: &Entry) -> bool {
     matches!(entry.kind.as_str(), "loop_started" | "loop_stopped" | "run_finished")
 }
 
 pub fn line(entry: &Entry, time_format: &str) -> String {
-    let style = match (entry.notice, entry.kind.as_str()) {
-        (Some(Notice::Parked | Notice::Reverted), _) => BAD,
-        (Some(Notice::Waiting | Notice::Budget), _) | (_, "attempt_failed") => WARN,
-        (Some(Notice::Finished), _) | (_, "task_landed") => GOOD,
-        _ => Style::new(),
+    let style = match entry.tone() {
+        Tone::Good => GOOD,
+        Tone::Warn => WARN,
+        Tone::Bad => BAD,
+        Tone::Plain => Style::new(),
     };
     let time = entry.at.to_zoned(TimeZone::system()).strftime(time_format).to_string();
     format!("{DIM}{time}{DIM:#} {style}{}{style:#}", entry.text)

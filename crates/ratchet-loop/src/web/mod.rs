@@ -1,6 +1,7 @@
 //! The HTTP API and the dashboard.
 
 mod api;
+mod connections;
 mod guard;
 mod pages;
 mod peer;
@@ -116,15 +117,10 @@ impl Server {
         let mut builder = tokio::runtime::Builder::new_current_thread();
         let runtime = builder.enable_all().max_blocking_threads(MOST_REQUESTS_AT_ONCE).build();
         let served = runtime.context(|| "cannot start the server")?.block_on(async {
-            let listener = axum::serve::ListenerExt::tap_io(
-                tokio::net::TcpListener::from_std(listener)?,
-                |connection| {
-                    let _ = connection.set_nodelay(true);
-                },
-            );
+            let listener = tokio::net::TcpListener::from_std(listener)?;
             tokio::select! {
-                served = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()) => served,
-                () = watch_journal => Ok(()),
+                never = connections::serve(listener, router) => match never {},
+                () = watch_journal => std::io::Result::Ok(()),
             }
         });
         served.context(|| "the server failed")

@@ -1,5 +1,7 @@
 //! Reads the parts of a request. Whatever is wrong with one is a 4xx in JSON that names the cause.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
@@ -13,6 +15,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 pub const LARGEST_BODY: usize = 256 << 10;
+/// How long a client may take over the head of a request, and again over its body.
+pub const PATIENCE: Duration = Duration::from_secs(10);
 const USUAL_PAGE: u32 = 100;
 const LARGEST_PAGE: u32 = 1000;
 
@@ -64,13 +68,14 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, state: &S) -> Reply<Self> {
-        let bytes =
-            Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
-                status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                    Refusal::new(status, format!("the body is over {} KiB", LARGEST_BODY >> 10))
-                }
-                status => Refusal::new(status, rejection.body_text()),
-            })?;
+        let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the body took over {PATIENCE:?}"));
+        let read = tokio::time::timeout(PATIENCE, Bytes::from_request(request, state)).await.map_err(late)?;
+        let bytes = read.map_err(|rejection| match rejection.status() {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                Refusal::new(status, format!("the body is over {} KiB", LARGEST_BODY >> 10))
+            }
+            status => Refusal::new(status, rejection.body_text()),
+        })?;
         let json = match bytes.trim_ascii() {
             [] => b"{}",
             json @ [b'{', ..] => json,

@@ -13,7 +13,8 @@ const INTRODUCTION: &str = "\
 
 Settings are in `ratchet.toml` at the project's root, and all are optional; `ratchet init` writes a
 commented one. An unknown key is an error. API keys are never stored there. Lengths of time are strings
-such as `\"90s\"`, `\"10m\"` or `\"1h 30m\"`. The file may have up to 1 MiB.
+such as `\"90s\"`, `\"10m\"` or `\"1h 30m\"`. The file may have up to 1 MiB, and is UTF-8, or UTF-16 with a byte
+order mark.
 ";
 
 pub fn markdown() -> String {

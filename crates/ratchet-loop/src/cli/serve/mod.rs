@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use ratchet_core::engine::{self, Supervisor};
 use ratchet_core::types::LoopKind;
-use ratchet_core::{Error, Project, Result};
+use ratchet_core::{Error, Project, Result, config};
 
 use super::follow::follow;
 use super::output::Exit;
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, env = "PORT", hide_env_values = true)]
     port: Option<u16>,
     /// The address to listen on; any but loopback needs a token in RATCHET_TOKEN [default: 127.0.0.1]
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "ADDRESS", value_parser = config::serve::address)]
     host: Option<IpAddr>,
 }
 
@@ -70,7 +70,7 @@ fn serve(session: &Session, project: &Project, args: &Args, loops: &[LoopKind]) 
         || url.clone(),
         || {
             for &name in loops {
-                if let Err(error) = supervisor.start(name, None) {
+                if let Err(error) = supervisor.start_unattended(name) {
                     out.warn(format_args!("{name} did not start: {error}"));
                 }
             }

@@ -20,11 +20,12 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::web::App;
 use crate::web::request::{PageQuery, Query, Refusal, Reply};
+use crate::web::{App, connections};
 
 const BATCH: u32 = 200;
-static STREAMS: Semaphore = Semaphore::const_new(256);
+/// Streams never end, so they get only half of the connections.
+static STREAMS: Semaphore = Semaphore::const_new(connections::MOST_OPEN / 2);
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(journal)).routes(routes!(events)).routes(routes!(logs))

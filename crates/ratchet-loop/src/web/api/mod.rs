@@ -45,7 +45,7 @@ fn document() -> OpenApi {
     components.schemas.insert(Refusal::name().into(), Refusal::schema());
     components.add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
     let refusal = ResponseBuilder::new()
-        .description("400 bad input or settings; 401 no token; 403 foreign Host or Origin; 404 unknown id; 409 not in this state; 413 body too large; 424 the model is unavailable; 429 a budget is spent")
+        .description("400 bad input or settings; 401 no token; 403 foreign Host or Origin; 404 unknown id; 408 body too slow; 409 not in this state; 413 body too large; 424 the model is unavailable; 429 a budget is spent")
         .content("application/json", Content::new(Some(Ref::from_schema_name(Refusal::name()))))
         .build();
     for path in document.paths.paths.values_mut() {

@@ -106,7 +106,11 @@ function listen() {
     show("live", "good");
     refreshIn(0);
   };
-  events.onerror = () => show("offline", "bad");
+  events.onerror = () => {
+    show("offline", "bad");
+    // The browser reconnects by itself, but not after a refusal, such as a proxy's during a restart.
+    if (events.readyState === EventSource.CLOSED) setTimeout(listen, 5000);
+  };
   events.onmessage = () => refreshIn(300);
 }
 

@@ -8,7 +8,7 @@ use ratchet_core::driver::LoopStatus;
 use ratchet_core::engine::Overview;
 use ratchet_core::evolve::{self, EvolveStatus};
 use ratchet_core::learn::{self, Cycle};
-use ratchet_core::store::{Entry, JournalFilter, Notice, Paging};
+use ratchet_core::store::{Entry, JournalFilter, Paging};
 use ratchet_core::types::LoopKind;
 
 use super::{Frame, chart, render, show};
@@ -22,6 +22,8 @@ const ENTRIES: u32 = 25;
 struct Page {
     frame: Frame,
     overview: Overview,
+    /// This server's loops that stopped by themselves, each with the reason.
+    halted: Vec<(LoopKind, String)>,
     last_cycle: Option<Cycle>,
     evolve: EvolveStatus,
     days: Vec<DayBar>,
@@ -42,16 +44,7 @@ impl Page {
 
     fn needs(&self) -> usize {
         let Overview { needs_person, fixes_waiting, backlog_error, .. } = &self.overview;
-        needs_person.len() + fixes_waiting.len() + usize::from(backlog_error.is_some())
-    }
-
-    fn tone(entry: &Entry) -> &'static str {
-        match (entry.notice, entry.kind.as_str()) {
-            (Some(Notice::Parked | Notice::Reverted), _) => "bad",
-            (Some(Notice::Waiting | Notice::Budget), _) | (_, "attempt_failed") => "warn",
-            (Some(Notice::Finished), _) | (_, "task_landed") => "good",
-            _ => "plain",
-        }
+        needs_person.len() + fixes_waiting.len() + self.halted.len() + usize::from(backlog_error.is_some())
     }
 }
 
@@ -60,9 +53,13 @@ pub async fn page(State(app): State<App>) -> Response {
         let project = &app.project;
         let mut entries = project.store.journal_before(None, &JournalFilter::default(), ENTRIES)?;
         entries.reverse();
+        let overview = app.overview()?;
+        let ours = overview.loops.iter().filter(|(name, _)| app.supervisor.is_entrusted_with(**name));
+        let stopped = ours.filter(|(_, status)| !status.running);
         Ok(Page {
             frame,
-            overview: app.overview()?,
+            halted: stopped.filter_map(|(name, status)| Some((*name, status.note.clone()?))).collect(),
+            overview,
             last_cycle: learn::cycles(project, Paging::first(1))?.items.pop(),
             evolve: evolve::status(project)?,
             days: bars(&budget::spent_by_day(project, DAYS)?),

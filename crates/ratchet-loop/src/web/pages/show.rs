@@ -58,12 +58,13 @@ pub fn tokens(count: &u64) -> String {
 
 /// Each line of a unified diff, with its class.
 pub fn diff_lines(diff: &str) -> impl Iterator<Item = (&'static str, &str)> {
-    let is_noise = |line: &&str| {
-        ["index ", "--- a/", "+++ b/", "--- /dev/null", "+++ /dev/null"]
-            .iter()
-            .any(|start| line.starts_with(start))
+    // Only above a file's first hunk: below it, such a line is a change, and must be seen.
+    let mut in_header = true;
+    let is_shown = move |line: &&str| {
+        in_header = line.starts_with("diff --git ") || in_header && !line.starts_with("@@");
+        !(in_header && ["index ", "--- ", "+++ "].iter().any(|start| line.starts_with(start)))
     };
-    diff.lines().filter(move |line| !is_noise(line)).map(|line| match line.as_bytes() {
+    diff.lines().filter(is_shown).map(|line| match line.as_bytes() {
         _ if line.starts_with("diff --git ") => {
             ("file", line.rsplit_once(" b/").map_or(line, |(_, path)| path))
         }

@@ -103,3 +103,18 @@ fn doctor_spends_nothing_unless_asked() {
     env.ratchet(&["doctor", "--ask", "--run-check"]).expect(0).says("answered in").says("passes in a slot");
     env.ratchet(&["doctor", "--ask"]).expect(2).says("HTTP 401").says("api_key_env");
 }
+
+#[test]
+fn doctor_tries_the_other_loops_that_run_would_start() {
+    let env = crate::env();
+    let evolve = "[evolve]\nlogs = ['app.log']\nmodel = 'nobody'";
+    env.write("ratchet.toml", format!("[learn]\nsuite = 'suite.csv'\ncommand = 'cat'\n{evolve}"));
+    env.commit_all("Start");
+    let health = |name: &str| {
+        let findings = env.ratchet(&["doctor", "--json"]).json();
+        findings.as_array().unwrap().iter().find(|finding| finding["name"] == name).unwrap()["health"].clone()
+    };
+    assert_eq!([health("learn"), health("evolve")], ["problem", "problem"]);
+    env.write("suite.csv", "input,expected\na,a\n");
+    assert_eq!(health("learn"), "ok");
+}

@@ -1,9 +1,10 @@
-// Drives every page and button of the dashboard. Arguments: a server after a night's work, and an empty one.
+// Drives every page and button of the dashboard. Arguments: a server after a night's work, an empty one,
+// and one whose work loop is at its limit.
 const assert = require("node:assert/strict");
 const { execSync } = require("node:child_process");
 const { chromium } = require("playwright-core");
 
-const [url, emptyUrl] = process.argv.slice(2);
+const [url, emptyUrl, haltedUrl] = process.argv.slice(2);
 const PAGES = ["/", "/work", "/work/tasks/first", "/work/tasks/notes", "/work/attempts/1", "/learn", "/evolve", "/evolve/fixes/fix-4"];
 const LOOKS = { desktop: [1280, "light"], dark: [1280, "dark"], phone: [390, "light"] };
 
@@ -45,6 +46,12 @@ async function main() {
     await sees(advice);
   }
   await press("Start evolve", "Next:");
+
+  await shoot(haltedUrl, "halted");
+  await sees("stopped at the limit of 1 iteration", "#needs");
+  await press("Start again", "has started");
+  await sees("2 of 2 tasks done");
+  await sees("Nothing needs you");
 
   await visit(url);
   await sees("4 things need you");

@@ -66,6 +66,14 @@ fn titles_and_output_stay_text_on_every_page() {
 }
 
 #[test]
+fn a_changed_line_that_looks_like_a_diffs_header_is_shown() {
+    let project = Fixture::new("- [ ] Notes\n  - id: notes\n", "echo '++ b/c; run()' > notes.c");
+    project.work(&[]).expect(1);
+    let page = Served::start(&project, "serve").page("/work/tasks/notes");
+    assert!(page.contains("+++ b/c; run()") && !page.contains("+++ b/notes.c"), "{page}");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn an_agent_cannot_approve() {
     let post = "import http.client, sys; c = http.client.HTTPConnection(sys.argv[1]); \

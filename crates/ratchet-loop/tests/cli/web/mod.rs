@@ -2,7 +2,9 @@
 
 mod api;
 mod circle;
+mod connections;
 mod guard;
+mod halts;
 mod notifications;
 mod real;
 
@@ -23,8 +25,12 @@ pub struct Served {
 
 impl Served {
     pub fn start(env: &TestEnv, command: &str) -> Self {
+        Self::start_printing_to(env, command, Stdio::null())
+    }
+
+    fn start_printing_to(env: &TestEnv, command: &str, progress: Stdio) -> Self {
         let mut command = env.ratchet_command(&[command, "--port", "0", "--json"]);
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = command.stdout(Stdio::piped()).stderr(progress).spawn().unwrap();
         let first_line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let url = serde_json::from_str::<Value>(&first_line).unwrap()["url"]
             .as_str()

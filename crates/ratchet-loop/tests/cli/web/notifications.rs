@@ -1,11 +1,14 @@
 //! Webhooks and the notify command.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::mpsc::{Receiver, channel};
 
+use ratchet_testkit::wait_until;
 use serde_json::{Value, json};
 
+use super::Served;
 use crate::work::Fixture;
 
 const BACKLOG: &str = "- [ ] A\n  - id: a\n  - check: `false`\n";
@@ -65,4 +68,32 @@ fn a_command_hears_each_notice_once() {
     project.work(&["--max-iterations", "1"]).expect(3);
     project.work(&[]).expect(1);
     assert_eq!(project.read(project.agent.notes.join("heard")), "budget\nparked\nfinished\n");
+}
+
+#[test]
+fn doctor_finds_an_address_in_the_place_of_a_name_and_does_not_repeat_it() {
+    let notify = "[notify]\nwebhook_env = 'http://127.0.0.1/secret-path'";
+    let project = Fixture::with_settings(BACKLOG, "true", "", notify);
+    let ran = project.ratchet(&["doctor"]).expect(2).says("`notify.webhook_env` is not the name");
+    assert!(!ran.to_string().contains("secret-path"));
+}
+
+#[test]
+fn a_store_that_refuses_writes_is_named_and_nothing_is_sent_twice() {
+    let notify = "[notify]\ncommand = 'echo $RATCHET_NOTICE >> $NOTES/heard'";
+    let project = Fixture::with_settings(BACKLOG, "true", "", notify);
+    project.work(&["--max-iterations", "1"]).expect(3);
+    let refuse = "UPDATE state SET value = '0' WHERE key = 'notify.cursor';
+        CREATE TRIGGER full BEFORE INSERT ON state BEGIN SELECT raise(FAIL, 'no room'); END";
+    let store = rusqlite::Connection::open(project.root.join(".git/ratchet/ratchet.db")).unwrap();
+    store.execute_batch(refuse).unwrap();
+    let printed = project.scratch().join("printed");
+    let _served = Served::start_printing_to(&project, "serve", File::create(&printed).unwrap().into());
+    wait_until("the failure is printed", || project.read(&printed).contains("the store failed: no room"));
+
+    let later = "INSERT INTO journal SELECT NULL, at, source, kind, subject, 'parked', text, data FROM journal LIMIT 1";
+    store.execute_batch(later).unwrap();
+    let heard = || project.read(project.agent.notes.join("heard"));
+    wait_until("the later notice is heard", || heard().contains("parked"));
+    assert_eq!(heard(), "budget\nbudget\nparked\n");
 }

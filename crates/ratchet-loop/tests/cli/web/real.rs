@@ -6,7 +6,7 @@ use ratchet_testkit::Ran;
 use ratchet_testkit::model_server::{ModelServer, Step};
 
 use super::{APP, SUITE, Served, crash, fix};
-use crate::work::{Fixture, HONEST, task};
+use crate::work::{Fixture, HONEST, task, tasks};
 
 fn tools() -> PathBuf {
     std::env::var_os("RATCHET_TOOLS").expect("run by .ci/real/dashboard").into()
@@ -65,9 +65,14 @@ fn after_a_night() -> (Fixture, [ModelServer; 2]) {
 fn every_page_and_button_works_in_a_browser() {
     let ((project, _models), empty) = (after_a_night(), crate::env());
     let (served, served_empty) = (Served::start(&project, "serve"), Served::start(&empty, "serve"));
+    let limited = Fixture::with_settings(&tasks(2), HONEST, "", "max_iterations = 1");
+    let halted = Served::start(&limited, "run");
     let mut node = project.command("node");
-    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/web/dashboard.cjs"))
-        .args([&served.url, &served_empty.url]);
+    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/web/dashboard.cjs")).args([
+        &served.url,
+        &served_empty.url,
+        &halted.url,
+    ]);
     node.env("NODE_PATH", tools().join("browser/node_modules"))
         .env("SCREENSHOTS", tools().join("screenshots"));
     Ran::from(node.output().unwrap()).expect(0).says("all buttons work");
