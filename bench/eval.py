@@ -12,7 +12,7 @@ from typing import Any
 from harness import RATCHET, TOOLS, Workspace, print_table, workspace
 
 CASES, AT_ONCE, INSTINCTS = 1000, 4, 100_000
-PROMPTFOO = [f"{TOOLS}/node22/bin/node", f"{TOOLS}/promptfoo/node_modules/.bin/promptfoo"]
+PROMPTFOO = [f"{TOOLS}/promptfoo/node_modules/.bin/promptfoo"]
 
 # Each makes an assertion for the case whose answer is {"id": N, "word": "Item N"}. Some hold and some do not.
 ASSERTIONS: list[Callable[[int], dict[str, Any]]] = [

@@ -13,7 +13,7 @@ PEERS = TOOLS / "loop-runners/node_modules"
 
 # The peers run it as `claude`, with the task in its arguments or on its input, and leave committing to it.
 PEER_AGENT = """#!/bin/sh
-[ "$1" = --version ] && { echo "2.1.358 (Claude Code)"; exit; }
+[ "$1" = --version ] && { echo "2.1.361 (Claude Code)"; exit; }
 job=$({ echo "$*"; timeout 0.05 cat; } | grep -o -m1 'job-[0-9]* for [0-9.]*' | head -1)
 if [ -n "$job" ]; then
   sleep "${job##* }"

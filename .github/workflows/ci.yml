@@ -18,7 +18,10 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95.0 --profile default && rustup default 1.95.0
+      - run: rustup toolchain install 1.100.1 --profile default && rustup default 1.100.1
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 26
       - name: Let bubblewrap make namespaces
         if: runner.os == 'Linux'
         run: |

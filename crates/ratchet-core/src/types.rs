@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 
 use compact_str::CompactString;
 use jiff::Timestamp;
-use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -41,8 +41,8 @@ macro_rules! text_id {
         }
 
         impl ToSql for $name {
-            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-                self.as_str().to_sql()
+            fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+                self.as_str().to_sql(column)
             }
         }
 
@@ -96,8 +96,8 @@ macro_rules! word_enum {
         }
 
         impl rusqlite::ToSql for $name {
-            fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
-                Ok(self.as_str().into())
+            fn to_sql(&self, column: rusqlite::types::Assign) -> rusqlite::Result<()> {
+                self.as_str().to_sql(column)
             }
         }
 

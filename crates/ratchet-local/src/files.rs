@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use candle_core::safetensors::MmapedSafetensors;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokenizers::{AddedToken, Tokenizer};
+use serde_json::Value;
+use tokenizers::{EncodeOptions, Tokenizer};
 
 use crate::hub::is_plain_name;
 use crate::{Download, Error, Hub, Result};
@@ -72,22 +73,18 @@ impl Files<'_> {
         read_json(&path)
     }
 
-    /// A tokenizer that never pads or truncates, and reads control tokens in a text as plain text.
     pub fn tokenizer(&mut self, vocabulary_size: usize) -> Result<Tokenizer> {
         let path = self.require(TOKENIZER)?;
-        let unreadable = |why| Error::unreadable(&path, why);
-        let mut tokenizer: Tokenizer = read_json(&path)?;
-        tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
+        let mut definition: Value = read_json(&path)?;
         // Some tokenizers do not mark their control tokens as special.
-        let unmarked = tokenizer
-            .get_added_tokens_decoder()
-            .into_values()
-            .filter(|token| !token.special && token.content.starts_with("<|"));
-        tokenizer
-            .add_special_tokens(unmarked.map(|token| AddedToken { special: true, ..token }))
-            .map_err(unreadable)?;
-        tokenizer.set_encode_special_tokens(true);
-        if tokenizer.get_vocab(true).into_values().any(|id| id as usize >= vocabulary_size) {
+        for token in definition.get_mut("added_tokens").and_then(Value::as_array_mut).into_iter().flatten() {
+            if token["content"].as_str().is_some_and(|content| content.starts_with("<|")) {
+                token["special"] = true.into();
+            }
+        }
+        let tokenizer =
+            tokenizers::from_str(&definition.to_string()).map_err(|why| Error::unreadable(&path, why))?;
+        if tokenizer.get_vocab(true).any(|(_, id)| id as usize >= vocabulary_size) {
             return Err(Error::unreadable(
                 &path,
                 format!("it has more tokens than the {vocabulary_size} in {CONFIG}"),
@@ -142,6 +139,11 @@ impl Weights {
     pub fn unreadable(&self, why: impl std::fmt::Display) -> Error {
         Error::unreadable(&self.origin, why)
     }
+}
+
+/// Neither pads nor truncates, and reads control tokens in a text as plain text.
+pub fn as_plain_text() -> EncodeOptions {
+    EncodeOptions::default().with_encode_special_tokens(true).without_padding().without_truncation()
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {

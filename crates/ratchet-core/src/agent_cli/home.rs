@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::Cli;
-use crate::host::Host;
+use crate::host::{Host, is_older};
 use crate::process::Job;
 use crate::{Context, Result};
 
@@ -157,11 +157,7 @@ fn make(folder: &Path) -> io::Result<&Path> {
 
 pub(super) fn prune(host: &Host, before: Timestamp) -> Result<()> {
     let homes = fs::read_dir(host.cache_dir()?.join("homes")).into_iter().flatten().flatten();
-    let mut old = homes.filter(|home| {
-        home.metadata()
-            .and_then(|folder| folder.modified())
-            .is_ok_and(|used| used < std::time::SystemTime::from(before))
-    });
+    let mut old = homes.filter(|home| is_older(home.metadata(), before));
     old.try_for_each(|home| {
         fs::remove_dir_all(home.path()).context(|| format!("cannot remove {}", home.path().display()))
     })

@@ -123,7 +123,7 @@ pub(super) fn stated_reset(message: &str, now: Timestamp, local: &TimeZone) -> O
     let hour = found[3].parse::<i8>().ok()? % 12 + if found[5].eq_ignore_ascii_case("p") { 12 } else { 0 };
     let time = Time::new(hour, part(4).unwrap_or("0").parse().ok()?, 0, 0).ok()?;
     let zone = part(6).and_then(|name| TimeZone::get(name).ok()).unwrap_or_else(|| local.clone());
-    let today = now.to_zoned(zone.clone()).date();
+    let today = now.to_zoned_datetime(zone.clone()).date();
     let days = match part(1).zip(part(2)) {
         Some((month, day)) => [0, 1]
             .map(|ahead| Date::strptime("%Y %b %d", format!("{} {month} {day}", today.year() + ahead)).ok()),
@@ -134,6 +134,6 @@ pub(super) fn stated_reset(message: &str, now: Timestamp, local: &TimeZone) -> O
     let moments = days
         .into_iter()
         .flatten()
-        .filter_map(|day| Some(day.to_datetime(time).to_zoned(zone.clone()).ok()?.timestamp()));
+        .filter_map(|day| Some(day.to_datetime(time).to_zoned_datetime(zone.clone()).ok()?.timestamp()));
     moments.into_iter().find(|moment| *moment > earliest)
 }

@@ -10,7 +10,7 @@ use crate::process::{Ending, Finished, Job, Profile};
 use crate::slot::Slot;
 
 const PYTHON: &str = "import sys; compile(sys.stdin.buffer.read(), sys.argv[1], 'exec')";
-/// The project's own compiler if it has one, else the one in Node 22.13 and later.
+/// The project's own compiler if it has one, else Node's, which parses an enum before it declines it.
 const TYPESCRIPT: &str = r#"
 const source = require('fs').readFileSync(0, 'utf8'), fileName = process.argv[1];
 let ts; try { ts = require('typescript') } catch {}
@@ -19,9 +19,10 @@ if (ts?.transpileModule) {
   for (const one of found) console.error(ts.flattenDiagnosticMessageText(one.messageText, '\n'));
   process.exit(found.length ? 1 : 0);
 }
-const strip = require('module').stripTypeScriptTypes;
-if (!strip || fileName.endsWith('x')) { console.error('install the package typescript'); process.exit(127) }
-try { strip(source, { mode: 'transform' }) } catch (error) { console.error(error.message); process.exit(1) }
+if (fileName.endsWith('x')) { console.error('install the package typescript'); process.exit(127) }
+try { require('module').stripTypeScriptTypes(source) } catch (error) {
+  if (error.code !== 'ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX') { console.error(error.message); process.exit(error.code ? 1 : 127) }
+}
 "#;
 
 /// The checkers that could read a file, likeliest first. Each takes the text on standard input.

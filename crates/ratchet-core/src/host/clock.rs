@@ -1,5 +1,7 @@
 //! The time of day, real or simulated.
 
+use std::fs::Metadata;
+use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,6 +12,11 @@ use crate::Result;
 
 /// A sleeper looks at the time of day this often, to notice a suspend.
 const LONGEST_NAP: Duration = Duration::from_secs(10);
+
+/// Whether a file is known to have last changed before `time`.
+pub fn is_older(file: io::Result<Metadata>, time: Timestamp) -> bool {
+    file.and_then(|file| file.modified()).is_ok_and(|at| Timestamp::try_from(at).is_ok_and(|at| at < time))
+}
 
 #[derive(Clone)]
 pub struct Clock(Option<Arc<Mutex<Timestamp>>>);

@@ -10,7 +10,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 pub use cancel::Cancel;
-pub use clock::Clock;
+pub use clock::{Clock, is_older};
 pub use crash::crash_point;
 pub use location::GitLocation;
 

@@ -31,7 +31,7 @@ use self::loan::Loan;
 use self::setup::Prepared;
 use self::survey::Survey;
 use crate::git::{Git, Repo};
-use crate::host::Cancel;
+use crate::host::{Cancel, is_older};
 use crate::process::{Finished, Flow, Job, Line, Profile, Sandbox};
 use crate::store::Lock;
 use crate::types::Oid;
@@ -215,12 +215,8 @@ fn slots_of(project: &Project) -> Result<PathBuf> {
 pub fn prune(project: &Project, before: Timestamp) -> Result<()> {
     let list = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     for home in list(&project.host.cache_dir()?.join("slots")).flat_map(|slots| list(&slots)) {
-        let is_old = home
-            .metadata()
-            .and_then(|folder| folder.modified())
-            .is_ok_and(|used| used < std::time::SystemTime::from(before));
         if home.is_dir()
-            && is_old
+            && is_older(home.metadata(), before)
             && let Some(_unused) = Lock::try_take(&home.with_extension("lock"))?
         {
             leftovers::remove(&home)?;

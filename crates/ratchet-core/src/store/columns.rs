@@ -1,7 +1,7 @@
 //! Values as they go into and come out of rows.
 
 use jiff::Timestamp;
-use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -10,9 +10,9 @@ use utoipa::ToSchema;
 pub struct Json<T>(pub T);
 
 impl<T: Serialize> ToSql for Json<T> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
         let text = serde_json::to_string(&self.0);
-        Ok(text.map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))?.into())
+        text.map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))?.to_sql(column)
     }
 }
 
@@ -26,8 +26,8 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
 pub struct Millis(pub Timestamp);
 
 impl ToSql for Millis {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(self.0.as_millisecond().into())
+    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+        self.0.as_millisecond().to_sql(column)
     }
 }
 

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode};
-use rusqlite_migration::{M, Migrations};
 
 use super::{Lock, Shared, Store};
 use crate::host::Clock;
@@ -115,8 +114,9 @@ fn migrate(dir: &Path, connection: &mut Connection) -> Result<()> {
         return Err(damaged().with_cause("it states no format, though it was in use"));
     }
     connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")?;
-    let steps = FORMATS.iter().map(|sql| M::up(sql)).collect();
-    Migrations::new(steps).to_latest(connection).context(|| "cannot update its format")?;
+    let update = connection.transaction()?;
+    let steps = format!("{} PRAGMA user_version = {};", FORMATS[found..].concat(), FORMATS.len());
+    update.execute_batch(&steps).and_then(|()| update.commit()).context(|| "cannot update its format")?;
     connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
     // Outside a repository the folder is among the user's files, which may be committed later.
     let marked = fs::write(dir.join(".gitignore"), "*\n").and_then(|()| fs::write(dir.join(MARKER), ""));

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::fs;
-use std::time::SystemTime;
 
 use jiff::Timestamp;
 
@@ -32,15 +31,15 @@ pub fn prune(project: &Project, before: Timestamp) -> Result<Vec<Oid>> {
         )?;
         attempts::live(tx)
     })?;
-    prune_output(project, before.into())?;
+    prune_output(project, before)?;
     Ok(live.into_iter().filter_map(|attempt| Some(attempt.details.candidate?.commit)).collect())
 }
 
-fn prune_output(project: &Project, before: SystemTime) -> Result<()> {
+fn prune_output(project: &Project, before: Timestamp) -> Result<()> {
     let entries = fs::read_dir(attempts::output_dir(project)).into_iter().flatten().flatten();
     let described = |entry: fs::DirEntry| {
         let metadata = entry.metadata().ok()?;
-        Some((Reverse(metadata.modified().ok()?), metadata.len(), entry.path()))
+        Some((Reverse(Timestamp::try_from(metadata.modified().ok()?).ok()?), metadata.len(), entry.path()))
     };
     let mut newest_first: Vec<_> = entries.filter_map(described).collect();
     newest_first.sort();

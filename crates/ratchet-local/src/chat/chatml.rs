@@ -2,6 +2,7 @@
 
 use tokenizers::Tokenizer;
 
+use crate::files::as_plain_text;
 use crate::{Error, Result, Role, Turn};
 
 /// Chat models are tuned with a system turn, and their templates supply one if it is missing.
@@ -24,9 +25,9 @@ impl ChatMl {
                 || Error::Unsupported(format!("it does not speak ChatML, as it has no {name} token"));
             tokenizer.token_to_id(name).ok_or_else(missing)
         };
-        let framing = tokenizer.encode_fast("", true).map_err(Error::failed)?;
+        let framing = tokenizer.encode("", &as_plain_text()).wait().map_err(Error::failed)?;
         Ok(Self {
-            text_start: bos_token.filter(|token| framing.get_ids().first() == Some(token)),
+            text_start: bos_token.filter(|token| framing[0].ids().first() == Some(token)),
             turn_start: marker("<|im_start|>")?,
             turn_end: marker("<|im_end|>")?,
             text_end: tokenizer.token_to_id("<|endoftext|>"),
@@ -70,7 +71,8 @@ impl ChatMl {
     }
 
     fn write(&self, text: &str, tokens: &mut Vec<u32>) -> Result<()> {
-        tokens.extend(self.tokenizer.encode_fast(text, false).map_err(Error::failed)?.get_ids());
+        let unframed = as_plain_text().with_add_special_tokens(false);
+        tokens.extend(self.tokenizer.encode(text, &unframed).wait().map_err(Error::failed)?[0].ids());
         Ok(())
     }
 }

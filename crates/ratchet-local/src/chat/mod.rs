@@ -123,14 +123,14 @@ impl Chat {
         }
 
         let mut sampler = Sampler::new(options.temperature, options.seed);
-        let mut decoder = self.format.tokenizer().decode_stream(true);
+        let mut decoder = self.format.tokenizer().decode_stream(Vec::new(), Default::default());
         let mut transcript = Transcript::new(&options.reply_start, &options.stop);
         let mut reply_tokens = 0;
         let mut ending = Ending::CutShort;
         while reply_tokens < max_tokens {
             let token = sampler.pick(&self.model.logits(&state));
             reply_tokens += 1;
-            let piece = decoder.step(token).map_err(Error::failed)?.unwrap_or_default();
+            let piece = decoder.step(&[token]).map_err(Error::failed)?.unwrap_or_default();
             if self.format.ends_turn(token) || transcript.push(&piece).is_break() {
                 ending = Ending::Finished;
                 break;

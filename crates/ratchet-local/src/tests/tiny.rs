@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use candle_core::{DType, Device, Tensor};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 
 use crate::{Chat, Result, Source};
 
@@ -135,9 +134,9 @@ impl Tiny {
 
 /// One token for each byte, and the two of ChatML, of which only one is marked as special.
 fn byte_tokenizer() -> Value {
-    let mut letters = Vec::from_iter(ByteLevel::alphabet());
-    letters.sort();
-    let vocabulary: HashMap<char, usize> = letters.into_iter().zip(0..).collect();
+    // Printable bytes stand for themselves, and the other 68 for the letters from U+0100 on.
+    let letters = ('!'..='~').chain('¡'..='¬').chain('®'..='Ń');
+    let vocabulary: HashMap<char, usize> = letters.zip(0..).collect();
     let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false});
     let added = |id, content, special| {
         json!({
@@ -146,6 +145,7 @@ fn byte_tokenizer() -> Value {
         })
     };
     json!({
+        "version": "1.0",
         "added_tokens": [added(256, "<|im_start|>", false), added(257, "<|im_end|>", true)],
         "pre_tokenizer": bytes,
         "decoder": bytes,

@@ -72,6 +72,6 @@ pub fn line(entry: &Entry, time_format: &str) -> String {
         Tone::Bad => BAD,
         Tone::Plain => Style::new(),
     };
-    let time = entry.at.to_zoned(TimeZone::system()).strftime(time_format).to_string();
+    let time = entry.at.to_zoned_datetime(TimeZone::system()).strftime(time_format).to_string();
     format!("{DIM}{time}{DIM:#} {style}{}{style:#}", entry.text)
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use nix::errno::Errno;
 use nix::unistd::Pid;
 
-use crate::host::Host;
+use crate::host::{Host, is_older};
 use crate::{Context, Project, Result};
 
 const PREFIX: &str = "ratchet-job-";
@@ -62,13 +62,7 @@ pub fn prune(project: &Project, before: Timestamp) -> Result<()> {
         let name = entry.file_name();
         let owner = name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.split_once('-')?.0.parse().ok());
         let orphaned = |pid| nix::sys::signal::kill(Pid::from_raw(pid), None) == Err(Errno::ESRCH);
-        let old = || {
-            entry
-                .metadata()
-                .and_then(|folder| folder.modified())
-                .is_ok_and(|at| at < std::time::SystemTime::from(before))
-        };
-        if owner.is_some_and(orphaned) && old() {
+        if owner.is_some_and(orphaned) && is_older(entry.metadata(), before) {
             remove(&entry.path());
         }
     }

@@ -227,7 +227,7 @@ fn groups(groups: &[SkillGroup]) -> String {
 
 fn history(changes: &[Change]) -> String {
     let row = |change: &Change| {
-        let time = change.at.to_zoned(TimeZone::system()).strftime("%F %H:%M").to_string();
+        let time = change.at.to_zoned_datetime(TimeZone::system()).strftime("%F %H:%M").to_string();
         [
             change.id.to_string(),
             time,

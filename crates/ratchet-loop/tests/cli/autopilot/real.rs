@@ -274,7 +274,7 @@ fn the_plugin_and_the_skills_validate_and_install() {
         run(env.command(tool("mcp-clients/bin/agentskills")).arg("validate").arg(&skill));
         run(env.command(tool("mcp-clients/bin/osr")).arg("validate").arg(skill.join("ocm.json")));
     }
-    let mut installer = env.command(tool("node22/bin/node"));
+    let mut installer = env.command("node");
     installer.arg(tool("skills/node_modules/.bin/skills"));
     run(installer.env("DISABLE_TELEMETRY", "1").arg("add").arg(repository()).args([
         "--skill",

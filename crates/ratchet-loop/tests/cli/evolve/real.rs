@@ -36,12 +36,17 @@ fn node() {
 }
 
 #[test]
-#[ignore = "needs Node 22.18 or later"]
+#[ignore = "needs Node 26"]
 fn typescript() {
     is_mended(
         &[("app.ts", &SCRIPT.replace("(items)", "(items: { name: string }[]): string"))],
         "node app.ts",
     );
+    // Node cannot run an enum, but the syntax gate must still read the file.
+    let source = format!("enum Size {{ Small }}\n{SCRIPT}");
+    let loader = "const text = require('fs').readFileSync('app.ts', 'utf8').replace(/^enum.*/, '');\n\
+        require('vm').runInThisContext(text, require.resolve('./app.ts'));\n";
+    is_mended(&[("app.ts", &source), ("run.js", loader)], "node run.js");
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn if_asked_it_waits_for_midnight_instead() {
     let served = Served::start(&project, "run");
     let work = work_once_it_says(&served, "the limit of 1 iteration");
     let wake: Timestamp = work["next_wake"].as_str().unwrap().parse().unwrap();
-    assert_eq!(wake.to_zoned(TimeZone::UTC).time(), jiff::civil::Time::midnight());
+    assert_eq!(wake.to_zoned_datetime(TimeZone::UTC).time(), jiff::civil::Time::midnight());
     assert!(started < wake && wake <= Timestamp::now() + SignedDuration::from_hours(24), "{wake}");
     assert_eq!((&work["running"], project.landed().len()), (&Value::Bool(true), 1));
 }
