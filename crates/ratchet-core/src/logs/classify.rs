@@ -68,6 +68,7 @@ pub const KEYWORDS: &[&str] = &[
     "  at ",
     "\tat ",
     "file \"",
+    ".go:",
     "not ok",
     "segmentation",
     "● ",

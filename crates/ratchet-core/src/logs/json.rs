@@ -87,7 +87,7 @@ pub fn failure(record: &Value, line: &Line<'_>) -> Option<Trace> {
 
 /// The trace that a line of another format holds as a quoted string.
 pub fn quoted_trace(line: &str) -> Option<String> {
-    let before = &line[..line.find("\\n  ")?];
+    let before = &line[..line.find("\\n  ").or_else(|| line.find("\\n\\t"))?];
     let (start, _) = before.rmatch_indices('"').find(|(at, _)| !before[..*at].ends_with('\\'))?;
     String::deserialize(&mut serde_json::Deserializer::from_str(&line[start..])).ok()
 }

@@ -16,7 +16,7 @@ pub(super) fn mirror(from: &Path, to: &Path) -> io::Result<bool> {
     let (source, found) = (from.symlink_metadata()?, to.symlink_metadata().ok());
     let looks = |file: &Metadata| (file.mode(), file.len(), file.mtime(), file.mtime_nsec());
     let is_same = |found: &Metadata| match source.file_type() {
-        kind if kind.is_dir() => found.is_dir(),
+        kind if kind.is_dir() => found.mode() == source.mode() | 0o700,
         kind if kind.is_symlink() => fs::read_link(from).ok() == fs::read_link(to).ok(),
         _ => looks(&source) == looks(found),
     };

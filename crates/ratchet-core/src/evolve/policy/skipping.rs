@@ -8,7 +8,7 @@ use super::{Language, Refusal, Rule};
 /// Runs of tokens, each with a space between its own.
 const CONSTANT_CONDITIONS: &str = "if False,if True,if None :,if 0 :,if 1 :,if not True,if not False,while False,\
     and False,False and,or True,True or,if false,if true,if ( false,if ( true,if ( 0 ),if ( 1 ),while ( false,\
-    && false,false &&,|| true,true ||,# [ cfg";
+    && false,false &&,|| true,true ||";
 const RUST_DISCARDS: &[&str] = &["let _ =", ". ok ( ) ;"];
 const GO_DISCARDS: &[&str] = &[", _ :=", "_ =", "err = nil"];
 /// Statements that do nothing, as they are spelled without a semicolon.
@@ -88,7 +88,8 @@ impl Statements {
             let is_stub = STUBS.contains(&words.trim_end_matches(';'));
             *(if is_stub { &mut self.stubs } else { &mut self.work }) += 1;
             self.unreachable += usize::from(left);
-            left = tokens.first().is_some_and(|first| ["return", "continue", "break"].contains(&first.text));
+            let first = tokens.iter().find(|token| token.text != "⇥");
+            left = first.is_some_and(|first| ["return", "continue", "break"].contains(&first.text));
         }
     }
 }

@@ -199,7 +199,7 @@ const RUST_CASES: &[Case] = &[
     ("values[1]", "unsafe { *values.get_unchecked(1) }", Some(Eval)),
     ("    eprintln!(\"odd mean {}\", mean);\n", "", Some(Silence)),
     ("let cap = lookup().unwrap();", "let _ = lookup();", Some(Silence)),
-    ("    let cap", "    #[cfg(any())]\n    let cap", Some(Silence)),
+    ("    let cap", "    #[cfg(any())]\n    let cap", Some(Signature)),
     ("lookup()", "fs::remove_dir_all(HOME)", Some(Delete)),
     ("values[1]", "values[0]", None),
     ("usize = 10", "usize = 20", None),

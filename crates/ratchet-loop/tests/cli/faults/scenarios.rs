@@ -74,7 +74,7 @@ fn model_work(hazard: &mut dyn Hazard) {
 /// A task that is refused and then passes yields one lesson.
 fn retry(hazard: &mut dyn Hazard) {
     let script = format!(
-        r#"if grep -q 'it is broken' "$PROMPT"; then rm -f broken; {HONEST}; else {HONEST}; touch broken; fi"#
+        r#"if grep -q '^ *it is broken' "$PROMPT"; then rm -f broken; {HONEST}; else {HONEST}; touch broken; fi"#
     );
     let project = Fixture::new(&task("one"), &script);
     hazard.run(&project, &["work"]).expect(0);
