@@ -49,7 +49,7 @@ pub(super) fn run(
     let share = meter.usd_left()? / f64::from(project.settings.work.jobs.get());
     let mut reservation =
         meter.reserve_up_to(&Charge::usd(share.clamp(0.0001, FIRST_RESERVE_USD)), cancel)?;
-    let budget_usd = Some(reservation.usd() + meter.usd_left()?).filter(|_| reservation.usd() > 0.0);
+    let budget_usd = (reservation.usd() > 0.0).then_some(reservation.usd() + meter.usd_left()?);
     let prompt = request.whole_prompt();
     let call =
         Call { prompt: &prompt, folder: &request.place.dir, tools: true, resume: request.resume, budget_usd };

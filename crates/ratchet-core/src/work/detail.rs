@@ -63,7 +63,7 @@ pub fn attempt_detail(project: &Project, id: i64) -> Result<AttemptDetail> {
         let repo = Repo::open(project)?;
         let whole = repo.diff(&candidate.base, &candidate.commit).ok().filter(|diff| !diff.is_empty());
         diff = whole.map(|whole| redact(&text::clip(&whole, LONGEST_DIFF)).into_owned());
-        kept_at = Some(repo.pin_name(&attempt.pin())).filter(|_| diff.is_some());
+        kept_at = diff.is_some().then(|| repo.pin_name(&attempt.pin()));
     }
     let output_file = Some(attempt.output_file(project)).filter(|file| file.exists());
     Ok(AttemptDetail {

@@ -118,7 +118,7 @@ fn name_and_body<'a>(node: Node<'a>, source: &str) -> (Option<String>, Option<No
     }
     let Some(first) = node.named_child(0) else { return (None, None) };
     if let Some(name) = first.child_by_field_name("name").or_else(|| first.child_by_field_name("left")) {
-        return (Some(text(name)).filter(|_| name.kind() == "identifier"), None);
+        return ((name.kind() == "identifier").then(|| text(name)), None);
     }
     let (Some(callee), Some(arguments)) =
         (first.child_by_field_name("function"), first.child_by_field_name("arguments"))

@@ -63,7 +63,7 @@ pub struct Unittest {
 impl Unittest {
     pub fn line(&mut self, line: &str, results: &mut Results) -> Option<Outcome> {
         if let Some(rest) = line.strip_prefix("Ran ").filter(|rest| rest.contains(" in ")) {
-            self.total = Some(count_of(rest, &["test", "tests"])).filter(|_| rest.contains(" test"));
+            self.total = rest.contains(" test").then(|| count_of(rest, &["test", "tests"]));
             self.running = None;
             return None;
         }
