@@ -39,8 +39,12 @@ def main() -> None:
         for case in importlib.import_module(file.stem).cases():
             (ms, mb), (ms_10, mb_10) = cost(case, case.usual), cost(case, case.usual * 10)
             sized = f"{case.name}, {case.usual:,} {case.unit}"
-            rows.append([sized, f"{ms:.0f} ms, {mb:.0f} MB", f"{ms_10:.0f} ms, {mb_10:.0f} MB", refusal(case)])
-    print_table("CPU time and peak memory", ["Input", "That size", "Ten times", "Refusal past the limit"], rows)
+            rows.append(
+                [sized, f"{ms:.0f} ms, {mb:.0f} MB", f"{ms_10:.0f} ms, {mb_10:.0f} MB", refusal(case)]
+            )
+    print_table(
+        "CPU time and peak memory", ["Input", "That size", "Ten times", "Refusal past the limit"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -190,7 +190,9 @@ def reading(space: Workspace) -> dict[str, str]:
         stalled.sendall(b"GET /api/events?after=0 HTTP/1.1\r\nHost: localhost\r\n\r\n")
         time.sleep(2)
         times = {path: sorted(call("GET", path)[0] for _ in range(READS)) for path in PAGES + ROUTES}
-    return {f"`{path}`": f"{ms[READS // 2]:.1f} / {ms[READS * 95 // 100 - 1]:.1f}" for path, ms in times.items()}
+    return {
+        f"`{path}`": f"{ms[READS // 2]:.1f} / {ms[READS * 95 // 100 - 1]:.1f}" for path, ms in times.items()
+    }
 
 
 def main() -> None:
