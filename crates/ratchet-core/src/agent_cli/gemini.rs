@@ -32,6 +32,12 @@ pub(super) fn status_of(exit_code: i32) -> Option<u64> {
     status.or((exit_code == NO_LOGIN).then_some(401)).map(|status| status.unsigned_abs().into())
 }
 
+/// The provider's last error with its class, such as `ModelNotFoundError`, which the events leave out.
+pub(super) fn logged_cause(stderr: &str) -> Option<&str> {
+    let (_, entry) = stderr.rsplit_once("Error when talking to Gemini API")?;
+    Some(entry.lines().next()?.split_once(".json ")?.1)
+}
+
 pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String> {
     match text(&event["type"]) {
         "init" => transcript.name_session(&event["session_id"]),

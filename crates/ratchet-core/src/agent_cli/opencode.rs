@@ -17,7 +17,11 @@ pub(super) fn arguments(job: Job, call: &Call<'_>, host: &Host, version: &str) -
     // Version 2 would otherwise hand the work to a shared server, outside the sandbox. A title saves a request.
     let job = job
         .args(["run"])
-        .args((!is_first_version).then_some("--standalone"))
+        .args(if is_first_version {
+            &["--print-logs", "--log-level", "ERROR"][..]
+        } else {
+            &["--standalone"]
+        })
         .args(["--format", "json", "--title", "ratchet"]);
     let job = job
         .env("OPENCODE_DISABLE_AUTOUPDATE", "1")
@@ -54,6 +58,12 @@ pub(super) fn read(transcript: &mut Transcript, event: &Value) -> Option<String>
         _ => {}
     }
     None
+}
+
+/// Version 1 calls a fault of its own, such as an unknown model, a server error, and logs what it was.
+pub(super) fn logged_cause(stderr: &str) -> Option<&str> {
+    let (_, entry) = stderr.rsplit_once(" message=failed ")?;
+    Some(entry.split_once(" error=\"")?.1.split_once("\" cause=")?.0)
 }
 
 /// Version 1 nests the details under `data`.

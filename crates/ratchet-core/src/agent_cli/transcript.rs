@@ -195,7 +195,13 @@ impl Transcript {
     pub(super) fn conclude(&mut self, cli: Cli, finished: &Finished) {
         match (&self.fault, finished.ending) {
             (None | Some(Fault::Other(_)), Ending::Exited(code @ 1..)) => {
+                let logged = match cli {
+                    Cli::Gemini => super::gemini::logged_cause(&finished.stderr),
+                    Cli::OpenCode => super::opencode::logged_cause(&finished.stderr),
+                    Cli::Claude | Cli::Codex => None,
+                };
                 let said = match &self.fault {
+                    _ if let Some(cause) = logged => cause.to_owned(),
                     Some(Fault::Other(said)) => said.clone(),
                     _ => format!(
                         "exited with status {code}: {}",

@@ -1,7 +1,6 @@
 //! What this project's recorded outcomes say about the next attempt.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use rusqlite::Connection;
 use serde::Serialize;
@@ -78,9 +77,5 @@ impl History {
         let later =
             std::iter::successors(Some(second), |reached| Some(reached * (1.0 - self.retries.chance())));
         1.0 + later.take(most.min(100) as usize - 1).sum::<f64>()
-    }
-
-    pub fn mean_duration(&self) -> Option<Duration> {
-        self.mean_seconds.map(Duration::from_secs_f64)
     }
 }

@@ -203,7 +203,7 @@ fn opencode_calls_the_tools_that_install_registers() {
     opencode.env("OPENCODE_CONFIG_CONTENT", provider.to_string()).env("npm_config_offline", "true");
     opencode.env("OPENCODE_DISABLE_MODELS_FETCH", "1").env("OPENCODE_DISABLE_AUTOUPDATE", "1");
     let ran =
-        run(opencode.args(["run", "-m", "anthropic/claude-sonnet-4-5", "--title", "T", "What is next?"]));
+        run(opencode.args(["run", "-m", "anthropic/claude-sonnet-4-6", "--title", "T", "What is next?"]));
     let conversation = model.requests().last().unwrap().body.to_string();
     assert!(conversation.contains("Work on: Make one") && conversation.contains("autopilot-loop"), "{ran}");
 }

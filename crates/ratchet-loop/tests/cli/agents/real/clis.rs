@@ -25,7 +25,7 @@ impl Cli {
             Self::Claude => ("claude", "sonnet"),
             Self::Codex => ("codex", "gpt-6.3-astra"),
             Self::Gemini => ("gemini-cli", "flash"),
-            Self::OpenCode1 | Self::OpenCode2 => ("opencode", "anthropic/claude-sonnet-4-5"),
+            Self::OpenCode1 | Self::OpenCode2 => ("opencode", "anthropic/claude-sonnet-4-6"),
         };
         format!(
             "[models.it]\nprovider = {provider:?}\nmodel = {model:?}\nprice = {{ input = 1000, output = 1000 }}\n"

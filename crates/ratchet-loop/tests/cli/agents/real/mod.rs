@@ -79,6 +79,20 @@ fn stops_at_an_unknown_model(cli: Cli) {
     work(cli, "", &server).ratchet(&["work", "--agent", "it"]).expect(2).says("cannot use its model");
 }
 
+#[test]
+#[ignore = "needs the agent CLIs in $RATCHET_TOOLS"]
+fn opencode_stops_at_a_model_that_it_does_not_list() {
+    for cli in [Cli::OpenCode1, Cli::OpenCode2] {
+        let server = ModelServer::script([]);
+        let env = work(cli, "", &server);
+        env.write(
+            "ratchet.toml",
+            env.read("ratchet.toml").replace("anthropic/claude-", "anthropic/retired-"),
+        );
+        env.ratchet(&["work", "--agent", "it"]).expect(2).says("cannot use its model").says("retired-");
+    }
+}
+
 macro_rules! for_each_cli {
     ($($test:ident),+) => {
         $(mod $test {
