@@ -115,8 +115,9 @@ fn migrate(dir: &Path, connection: &mut Connection) -> Result<()> {
     }
     connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")?;
     let update = connection.transaction()?;
-    let steps = format!("{} PRAGMA user_version = {};", FORMATS[found..].concat(), FORMATS.len());
-    update.execute_batch(&steps).and_then(|()| update.commit()).context(|| "cannot update its format")?;
+    update.execute_batch(&FORMATS[found..].concat())?;
+    update.pragma_update(None, "user_version", FORMATS.len() as u32)?;
+    update.commit()?;
     connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
     // Outside a repository the folder is among the user's files, which may be committed later.
     let marked = fs::write(dir.join(".gitignore"), "*\n").and_then(|()| fs::write(dir.join(MARKER), ""));

@@ -25,11 +25,10 @@ impl Hazard for FullDisk {
         drop(file);
         fs::remove_file(filler).unwrap();
         println!("with {} bytes free: {cramped}", self.room);
-        if cramped.code == Some(0) {
+        if cramped.code != Some(2) {
             return cramped;
         }
         self.has_filled = true;
-        cramped.expect(2);
         env.ratchet(args)
     }
 }
@@ -77,7 +76,8 @@ impl Hazard for JumpingClock {
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 while finished.sleep(Duration::from_millis(20)).is_ok() {
-                    jump(random.i32(-800..800));
+                    // Further apart than `retention.days`, finished records would rightly be pruned.
+                    jump(random.i32(-44..44));
                 }
             });
             let _ends_the_jumps = finished.on_drop();
