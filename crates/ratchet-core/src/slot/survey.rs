@@ -4,12 +4,16 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::thread;
 
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Writing a larger file takes longer than a tick of the file system's clock.
 const LARGEST_HASHED: u64 = 1 << 20;
+/// In folders.
+const WORTH_A_THREAD: usize = 16;
 
 /// The files of the commit that a slot holds, as they were when it was switched to it.
 #[derive(Default)]
@@ -31,6 +35,14 @@ pub(super) struct Differences {
     /// Files that are not the commit's, empty folders, and the folders that were not entered.
     pub strays: Vec<PathBuf>,
     pub missing: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+struct Findings {
+    differences: Differences,
+    /// The keys of the commit's files that are there.
+    met: Vec<u64>,
+    folders: Vec<PathBuf>,
 }
 
 impl Survey {
@@ -73,35 +85,68 @@ impl Survey {
         passes_over: impl Fn(&Path) -> bool,
         files: impl FnOnce() -> io::Result<Vec<PathBuf>>,
     ) -> io::Result<Differences> {
-        let (mut differences, mut met) = (Differences::default(), Vec::with_capacity(self.files.len()));
-        let mut folders = vec![PathBuf::new()];
-        while let Some(folder) = folders.pop() {
-            let (mut is_empty, seed) = (true, folder_key(&folder));
-            for entry in fs::read_dir(top.join(&folder))? {
-                let entry = entry?;
-                let name = entry.file_name();
-                is_empty = false;
-                let (path, key) = (|| folder.join(&name), xxh3_64_with_seed(name.as_encoded_bytes(), seed));
-                if entry.file_type()?.is_dir() {
-                    if passes_over(&path()) { &mut differences.strays } else { &mut folders }.push(path());
-                } else if let Some(seen) = self.files.get(&key) {
-                    met.push(key);
-                    let is_same = |hash| fs::read(entry.path()).is_ok_and(|bytes| xxh3_64(&bytes) == hash);
-                    if seen.stamp != stamp(&entry.metadata()?) || !seen.content.is_none_or(is_same) {
-                        differences.modified.push(path());
-                    }
-                } else {
-                    differences.strays.push(path());
+        let mut all = Findings::default();
+        let mut level = vec![PathBuf::new()];
+        while !level.is_empty() {
+            let mut next = Vec::new();
+            for found in self.look_side_by_side(top, &level)? {
+                for folder in found.folders {
+                    if passes_over(&folder) { &mut all.differences.strays } else { &mut next }.push(folder);
                 }
+                all.met.extend(found.met);
+                all.differences.modified.extend(found.differences.modified);
+                all.differences.strays.extend(found.differences.strays);
             }
-            differences.strays.extend(Some(folder).filter(|folder| is_empty && folder.file_name().is_some()));
+            level = next;
         }
+        let Findings { mut differences, mut met, .. } = all;
         if met.len() < self.files.len() {
             met.sort_unstable();
             let is_missing = |key| self.files.contains_key(&key) && met.binary_search(&key).is_err();
             differences.missing = files()?.into_iter().filter(|path| is_missing(key(path))).collect();
         }
         Ok(differences)
+    }
+
+    fn look_side_by_side(&self, top: &Path, folders: &[PathBuf]) -> io::Result<Vec<Findings>> {
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+        let mut shares = folders.chunks(folders.len().div_ceil(*CORES).max(WORTH_A_THREAD));
+        let own = shares.next().unwrap_or_default();
+        thread::scope(|scope| {
+            let others: Vec<_> = shares.map(|share| scope.spawn(move || self.look(top, share))).collect();
+            let others = others.into_iter().map(|thread| thread.join().expect("it does not panic"));
+            [self.look(top, own)].into_iter().chain(others).collect()
+        })
+    }
+
+    /// Looks at what is directly in the folders.
+    fn look(&self, top: &Path, folders: &[PathBuf]) -> io::Result<Findings> {
+        let mut found = Findings::default();
+        for folder in folders {
+            let (mut is_empty, seed) = (true, folder_key(folder));
+            for entry in fs::read_dir(top.join(folder))? {
+                let entry = entry?;
+                let name = entry.file_name();
+                is_empty = false;
+                let (path, key) = (|| folder.join(&name), xxh3_64_with_seed(name.as_encoded_bytes(), seed));
+                if entry.file_type()?.is_dir() {
+                    found.folders.push(path());
+                } else if let Some(seen) = self.files.get(&key) {
+                    found.met.push(key);
+                    let is_same = |hash| fs::read(entry.path()).is_ok_and(|bytes| xxh3_64(&bytes) == hash);
+                    if seen.stamp != stamp(&entry.metadata()?) || !seen.content.is_none_or(is_same) {
+                        found.differences.modified.push(path());
+                    }
+                } else {
+                    found.differences.strays.push(path());
+                }
+            }
+            if is_empty && folder.file_name().is_some() {
+                found.differences.strays.push(folder.clone());
+            }
+        }
+        Ok(found)
     }
 }
 
