@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::handout::Terms;
-use crate::backlog::{Places, Source, Stamp};
+use crate::backlog::{Places, Source, Stamp, read_steadily};
 use crate::redact::redact;
 use crate::types::LoopKind;
 use crate::work::{Board, Counts, Prediction, Status};
@@ -84,6 +84,10 @@ pub fn summary(project: &Project) -> Result<Summary> {
 }
 
 pub(super) fn refresh(project: &Project, known: Option<Arc<Summary>>) -> Result<Arc<Summary>> {
+    read_steadily(project, || kept_or_read(project, known.clone()))
+}
+
+fn kept_or_read(project: &Project, known: Option<Arc<Summary>>) -> Result<Arc<Summary>> {
     let places = Places::find(project)?;
     let key = key(project, places.stamp(project)?)?;
     let file = project.store.dir().join(FILE_NAME);

@@ -10,6 +10,7 @@ mod places;
 mod server;
 mod sheet;
 mod stamp;
+mod steady;
 mod stored;
 mod task;
 mod team;
@@ -27,6 +28,7 @@ pub use guard::guard;
 pub use markdown::starts_task;
 pub(crate) use places::Places;
 pub use stamp::{Stamp, stamp, watched_paths};
+pub(crate) use steady::read_steadily;
 pub use stored::{NewTask, TaskEdit, add_task, edit_task, prune};
 pub use task::{Mark, Place, Priority, Task, TaskRef, all_checks};
 pub use title::{Caption, Title};
@@ -66,7 +68,7 @@ impl Backlog {
         project: &Project,
         committed: impl Fn(&Path) -> Result<Option<Vec<u8>>>,
     ) -> Result<Self> {
-        Places::find(project)?.read(project, committed)
+        read_steadily(project, || Places::find(project)?.read(project, &committed))
     }
 
     /// Reads one file's content alone.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use ratchet_core::backlog::Backlog;
 use ratchet_core::host::{Cancel, Clock, Host};
 use ratchet_core::{Project, work};
 
@@ -67,4 +68,16 @@ fn a_clock_that_jumps_by_years_reaches_no_limit_and_loses_nothing() {
     drop(project);
     assert_eq!(summary.stop_reason, work::StopReason::Complete);
     assert_each_landed_once(&fixture);
+}
+
+#[test]
+fn no_reading_finds_the_backlog_empty_while_tasks_land() {
+    let fixture = Fixture::new(&tasks(12), HONEST);
+    let project = Project::open(Host::new(&fixture.root, fixture.vars.clone())).unwrap();
+    std::thread::scope(|scope| {
+        let run = scope.spawn(|| fixture.work(&["-j", "3"]).expect(0));
+        while !run.is_finished() {
+            assert_eq!(Backlog::load(&project).unwrap().tasks.len(), 12);
+        }
+    });
 }
