@@ -15,7 +15,7 @@ jobs:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 60
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.100.1 --profile default && rustup default 1.100.1
@@ -31,7 +31,7 @@ jobs:
       - if: matrix.os == 'ubuntu-24.04'
         uses: mamba-org/setup-micromamba@v2
       - if: matrix.os == 'ubuntu-24.04'
-        run: .ci/run
+        run: RATCHET_CI_MINUTES=90 .ci/run
       - if: matrix.os != 'ubuntu-24.04'
         run: cargo test --locked
       - run: scripts/release && scripts/release --small
