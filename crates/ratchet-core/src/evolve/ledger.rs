@@ -21,18 +21,22 @@ const REJECTED_KEPT: u32 = 1000;
 
 /// Every attempt, oldest first.
 pub fn history(project: &Project, paging: Paging) -> Result<Page<Fix>> {
-    page(project, "ORDER BY number LIMIT ? OFFSET ?", paging)
+    page(project, "number", paging)
 }
 
 /// Every attempt, newest first.
 pub fn latest(project: &Project, paging: Paging) -> Result<Page<Fix>> {
-    page(project, "ORDER BY number DESC LIMIT ? OFFSET ?", paging)
+    page(project, "number DESC", paging)
 }
 
-fn page(project: &Project, clause: &str, paging: Paging) -> Result<Page<Fix>> {
+fn page(project: &Project, order: &str, paging: Paging) -> Result<Page<Fix>> {
+    // An offset into the table itself would step through every prompt and reply before it.
+    let numbers =
+        format!("SELECT number FROM fixes INDEXED BY fixes_by_result ORDER BY {order} LIMIT ? OFFSET ?");
+    let clause = format!("WHERE number IN ({numbers}) ORDER BY {order}");
     project.store.read(|db| {
         let total = db.query_row("SELECT count(*) FROM fixes", [], |row| row.get(0))?;
-        Ok(Page { items: select(db, clause, (paging.limit, paging.offset))?, total })
+        Ok(Page { items: select(db, &clause, (paging.limit, paging.offset))?, total })
     })
 }
 

@@ -139,7 +139,12 @@ pub fn instincts(project: &Project, filter: InstinctFilter, paging: Paging) -> R
         let mut items: Vec<Instinct> =
             rows::select(db, &page, (filter.state, filter.kind, paging.limit, paging.offset))?;
         items.iter_mut().for_each(|instinct| instinct.evidence.cases = Vec::new());
-        Ok(Page { items, total: rows::count(db, Table::Instincts, wanted, (filter.state, filter.kind))? })
+        // With no condition, SQLite counts an index and reads no row.
+        let total = match (filter.state, filter.kind) {
+            (None, None) => rows::count(db, Table::Instincts, "", [])?,
+            values => rows::count(db, Table::Instincts, wanted, values)?,
+        };
+        Ok(Page { items, total })
     })
 }
 
@@ -179,12 +184,15 @@ pub fn record_outcome(tx: &Tx<'_>, used: &[InstinctId], success: bool) -> Result
 
 pub fn counts(project: &Project) -> Result<Counts> {
     project.store.read(|db| {
-        let in_state = |state: State| rows::count(db, Table::Instincts, "WHERE state = ?", [state]);
+        let states =
+            "SELECT count(*) FILTER (WHERE state = ?), count(*) FILTER (WHERE state = ?) FROM instincts";
+        let (proven, retired) =
+            db.query_row(states, [State::Proven, State::Retired], |row| row.try_into())?;
         Ok(Counts {
             lessons: rows::count(db, Table::Lessons, "", [])?,
             instincts: rows::count(db, Table::Instincts, "", [])?,
-            proven: in_state(State::Proven)?,
-            retired: in_state(State::Retired)?,
+            proven,
+            retired,
         })
     })
 }
